@@ -86,6 +86,8 @@ def profile(link: Link) -> list[Array]:
     table = np.array(link.sections, dtype=float)
     start, end = table[0, 0], table[-1, 0]
     up = np.sign(end - start)
+    if link.dome:  # a repeated section levels the curve out, so it meets the dome without a crease
+        table = np.vstack([table, scaled(table[-1], end + up, 1, 1)])
     curve = PchipInterpolator(up * table[:, 0], table)
     body = curve(up * np.linspace(start + up * BEVEL, end - (0 if link.dome else up * BEVEL), link.rings))
     inset = 1 - BEVEL / table[:, 1]
