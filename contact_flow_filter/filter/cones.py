@@ -1,0 +1,83 @@
+"""The friction-cone QP: the likeliest state whose forces all push, jointly over the contacts.
+
+    minimise (x - mean)' inverse(covariance) (x - mean),  with each force in an eight-sided cone.
+
+It is solved in the dual, by an active set that starts empty: most particles violate no facet, and pay only
+for the check.
+"""
+
+import math
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.particles import BLOCK, FORCE, Record
+from contact_flow_filter.values import Array
+
+FACETS = 8
+_COSINES = tuple(math.cos(2 * math.pi * i / FACETS) for i in range(FACETS))
+_TOLERANCE = 1e-7  # [N]
+
+
+@c.kernel
+def push_only(mean: Array, covariance: Array, count: int, friction: float, best: Array, work: Record) -> float:
+    """Write the solution to `best`, and return the cost. The outward normals are in `work.normals`."""
+    active = 0
+    for _ in range(10 * count + 1):
+        for i in range(BLOCK * count):
+            best[i] = mean[i]
+            for a in range(active):
+                pull = c.dot(c.vector(covariance[i], work.owners[a]), c.vector(work.facets[a]))
+                best[i] -= work.multipliers[a] * pull
+        if active == len(work.owners) or not _add_worst_facet(best, count, friction, active, work):
+            break
+        active = _solve_active(mean, covariance, active + 1, work)
+    cost = 0.0
+    for a in range(active):
+        cost += work.multipliers[a] * c.dot(c.vector(work.facets[a]), c.vector(mean, work.owners[a]))
+    return cost
+
+
+@c.inner_kernel
+def _add_worst_facet(state: Array, count: int, friction: float, slot: int, work: Record) -> bool:
+    worst = _TOLERANCE
+    for k in range(count):
+        normal, force = c.vector(work.normals[k]), c.vector(state, BLOCK * k + FORCE)
+        inward = -c.dot(normal, force)
+        if inward > 0 and c.dot(force, force) < (1 + friction**2) * inward**2:
+            continue
+        first, second = c.tangents(normal)
+        for i in range(FACETS):
+            across = c.add(c.scale(first, _COSINES[i]), second, _COSINES[i - FACETS // 4])
+            facet = c.add(across, normal, friction)
+            if c.dot(facet, force) > worst:
+                worst = c.dot(facet, force)
+                c.store(work.facets[slot], 0, facet)
+                work.owners[slot], work.multipliers[slot] = BLOCK * k + FORCE, 0.0
+    return worst > _TOLERANCE
+
+
+@c.inner_kernel
+def _solve_active(mean: Array, covariance: Array, active: int, work: Record) -> int:
+    """Move the multipliers to their optimum, releasing facets whose multiplier reaches zero on the way."""
+    while active:
+        for a in range(active):
+            facet, owner = c.vector(work.facets[a]), work.owners[a]
+            work.values[a] = c.dot(facet, c.vector(mean, owner))
+            for b in range(a + 1):
+                work.matrix[a, b] = 0.0
+                for i in range(3):
+                    row = c.vector(covariance[owner + i], work.owners[b])
+                    work.matrix[a, b] += facet[i] * c.dot(row, c.vector(work.facets[b]))
+            work.matrix[a, a] *= 1 + 1e-12
+        c.solve(work.matrix, work.values, active)
+        share, blocking = 1.0, -1
+        for a in range(active):
+            if work.values[a] < 0 and work.multipliers[a] < share * (work.multipliers[a] - work.values[a]):
+                share, blocking = work.multipliers[a] / (work.multipliers[a] - work.values[a]), a
+        for a in range(active):
+            work.multipliers[a] += share * (work.values[a] - work.multipliers[a])
+        if blocking < 0:
+            break
+        active -= 1
+        work.owners[blocking], work.multipliers[blocking] = work.owners[active], work.multipliers[active]
+        c.store(work.facets[blocking], 0, c.vector(work.facets[active]))
+    return active

@@ -1,0 +1,68 @@
+"""The measurement model: what a force at a point would do to the sensors, in units of their noise."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.robot.kinematics import sensor_map
+from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+
+_USUAL_SLANT = 0.47  # [rad] from the inward normal; most pushes stay within a friction cone of 0.5
+_SLANT_SCALE = 0.1
+
+
+class Frame(NamedTuple):
+    """One residual, whitened. Channels that have no sensor are left out."""
+
+    poses: Array
+    maps: Array
+    """From a wrench on each body, in that body's frame, to the residual; (bodies, channels, 6)."""
+    residual: Array
+
+
+@c.kernel
+def frame_of(twists: Array, poses: Array, residual: Array, covariance: Array) -> Frame:
+    first = WRENCH if covariance[0, 0] >= UNMEASURED else 0
+    channels = len(residual) - first
+    factor, whitened = covariance[first:, first:].copy(), residual[first:].copy()
+    c.cholesky(factor, channels)
+    c.whiten(factor, whitened, channels)
+
+    # Each body reaches one channel more than the body before it, so the maps are running sums.
+    rows = sensor_map(twists, poses)
+    maps, reached = np.zeros((len(poses), channels, WRENCH)), np.zeros((channels, WRENCH))
+    column = np.empty(channels)
+    for channel in range(first, len(residual)):
+        column[:] = 0.0
+        column[channel - first] = 1.0
+        c.whiten(factor, column, channels)
+        for i in range(channel - first, channels):
+            for k in range(WRENCH):
+                reached[i, k] += column[i] * rows[channel, k]
+        body = channel + 1 - WRENCH
+        if body >= 0:
+            for i in range(channels):
+                per_force, per_moment = c.vector(reached[i]), c.vector(reached[i], 3)
+                per_force = c.add(per_force, c.cross(per_moment, c.origin(poses[body])))
+                c.store(maps[body, i], 0, c.unrotate(poses[body], per_force))
+                c.store(maps[body, i], 3, c.unrotate(poses[body], per_moment))
+    return Frame(poses, maps, whitened)
+
+
+@c.inner_kernel
+def sensitivities(row: Array, point: c.Vector, force: c.Vector) -> tuple[c.Vector, c.Vector]:
+    """The gradients of one channel by the point and by the force, given its row of a body's map."""
+    per_moment = c.vector(row, 3)
+    return c.cross(force, per_moment), c.add(c.vector(row), c.cross(per_moment, point))
+
+
+@c.inner_kernel
+def slant_cost(normal: c.Vector, force: c.Vector) -> float:
+    """Minus the log-prior of a force's direction. Its tail is heavy, since a mesh's normals are rough."""
+    cosine = -c.dot(normal, force) / (c.norm(force) + 1e-9)
+    if cosine > math.cos(_USUAL_SLANT):
+        return 0.0
+    excess = (math.acos(max(cosine, -1.0)) - _USUAL_SLANT) / _SLANT_SCALE
+    return 3.0 * math.log1p(excess**2 / 6.0)

@@ -1,0 +1,102 @@
+"""Samples from geometry alone: the line of force, and a scan of the links that could be touched."""
+
+import math
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.likelihood import Frame, slant_cost
+from contact_flow_filter.filter.proposals import Request
+from contact_flow_filter.flow.refine import refine, rows_of, start_from
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+
+_SCANNED = 4  # candidates that get one step, for each sample that is kept
+_STRIDE = 23  # of the faces that the line of force is held against, which are then about 1.6 cm apart
+_PER_BODY = 3
+
+
+class GeometrySampler:
+    """Needs no training, so it serves any arm at once."""
+
+    description = "geometry"
+
+    def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
+        self._surface, self._rng = surface, rng
+
+    def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
+        surface = self._surface
+        shares = _shares(frame, surface, size, request.pairs)
+        pairs = np.searchsorted(np.cumsum(shares), (np.arange(_SCANNED * count) + 0.5) / (_SCANNED * count))
+        bodies = np.column_stack(np.unravel_index(np.minimum(pairs, shares.size - 1), shares.shape))
+        faces = self._rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
+        single = bodies[:, 0] == bodies[:, 1]
+        faces[single, 1] = faces[single, 0]
+        if request.covariance[0, 0] < UNMEASURED:
+            crossings = line_of_force(request.residual, request.poses, surface, np.flatnonzero(shares.diagonal()))
+            faces = np.vstack([faces, np.column_stack([crossings, crossings])])
+        samples = start_from(surface, faces, surface.centres[faces].astype(float), size)
+        refine(samples, frame, surface, size, 1)
+        best = rows_of(samples, np.argsort(samples.costs)[:count])
+        return best.faces, best.points
+
+
+def line_of_force(residual: Array, poses: Array, surface: Surface, bodies: Array) -> Array:
+    """For each of `bodies`, the faces that the line of the base wrench enters most nearly."""
+    faces = []
+    for body in bodies:
+        costs = _off_line(residual, poses[body], surface, body)
+        faces.append(surface.starts[body] + _STRIDE * np.argsort(costs)[:_PER_BODY])
+    return np.concatenate(faces)
+
+
+@c.kernel
+def _off_line(residual: Array, pose: Array, surface: Surface, body: int) -> Array:
+    force = c.vector(residual)
+    through = c.to_body(pose, c.scale(c.cross(force, c.vector(residual, 3)), 1 / (c.dot(force, force) + 1e-9)))
+    direction = c.unrotate(pose, c.scale(force, 1 / (c.norm(force) + 1e-9)))
+    faces = range(surface.starts[body], surface.starts[body + 1], _STRIDE)
+    costs = np.empty(len(faces))
+    for i, face in enumerate(faces):
+        off = c.norm(c.cross(c.subtract(c.vector(surface.centres[face]), through), direction))
+        costs[i] = (off / 0.015) ** 2 + (slant_cost(c.vector(surface.normals[face]), direction) if off < 0.05 else 20)
+    return costs
+
+
+def _shares(frame: Frame, surface: Surface, size: float, pairs: bool) -> Array:
+    """How to share the scan among bodies (on the diagonal) and pairs of bodies. Hopeless ones get none."""
+    evidence = _evidence(frame, surface.starts, size, pairs)
+    alone = np.exp((evidence.diagonal() - evidence.diagonal().max()) / 4)
+    shares: Array = np.exp((evidence - evidence.max()) / 2)
+    np.fill_diagonal(shares, 0.0)
+    shares *= 4 / max(shares.sum(), 1e-4)
+    np.fill_diagonal(shares, alone * (alone > 1e-3) / alone.sum())
+    return shares / shares.sum()  # type: ignore[no-any-return]
+
+
+@c.kernel
+def _evidence(frame: Frame, starts: Array, size: float, pairs: bool) -> Array:
+    """The log-probability of the residual, if each of two bodies bore some wrench of about `size`."""
+    bodies, channels = len(frame.maps), len(frame.residual)
+    covariances, felt = np.zeros((bodies, channels, channels)), np.zeros(bodies)
+    for body in range(bodies):
+        for k in range(WRENCH):
+            variance = (size if k < 3 else 0.12 * size) ** 2
+            for i in range(channels):
+                felt[body] += abs(frame.maps[body, i, k]) * (starts[body + 1] - starts[body])
+                for j in range(i + 1):
+                    covariances[body, i, j] += variance * frame.maps[body, i, k] * frame.maps[body, j, k]
+    evidence, factor = np.zeros((bodies, bodies)), np.zeros((channels, channels))
+    for first in range(bodies):
+        for second in range(bodies):
+            if not (felt[first] and felt[second] and (first == second or (pairs and first < second))):
+                evidence[first, second] = -math.inf
+                continue
+            for i in range(channels):
+                for j in range(i + 1):
+                    factor[i, j] = covariances[first, i, j] + covariances[second, i, j] * (first < second) + (i == j)
+            c.cholesky(factor, channels)
+            evidence[first, second] = -c.whiten(factor, frame.residual.copy(), channels) / 2
+            for i in range(channels):
+                evidence[first, second] += math.log(factor[i, i])
+    return evidence

@@ -1,0 +1,66 @@
+"""Samples from a trained flow model."""
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.likelihood import Frame
+from contact_flow_filter.filter.proposals import Request
+from contact_flow_filter.flow.card import INPUTS
+from contact_flow_filter.flow.runtime import Session
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.kinematics import axis_frames
+from contact_flow_filter.robot.surface import Surface, nearest_face, onto_face
+from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+
+
+class FlowSampler:
+    def __init__(self, session: Session, arm: Arm, surface: Surface, rng: np.random.Generator) -> None:
+        self._session, self._surface, self._rng = session, surface, rng
+        self._frames = axis_frames(arm.chain)
+        self.description = f"flow model for {session.card.arm}, on {session.provider}"
+
+    def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
+        return _snapped(*self.draw_raw(request, count), self._surface)
+
+    def draw_raw(self, request: Request, count: int) -> tuple[Array, Array]:
+        """Pairs of bodies, and a point in each, as the network gives them."""
+        inputs = _inputs(request.poses, self._frames, request.residual, request.covariance)
+        uniform = (np.arange(count, dtype=np.float32) + self._rng.random(dtype=np.float32)) / count
+        normal = self._rng.standard_normal((count, 2, 3), np.float32)
+        bodies, points = self._session.run(dict(zip(INPUTS, (*inputs, uniform, normal), strict=True)))
+        return bodies, _in_bodies(bodies, points, self._frames)
+
+
+@c.kernel
+def _inputs(poses: Array, frames: Array, residual: Array, covariance: Array) -> tuple[Array, Array, Array, Array]:
+    """The model knows only axis frames; the root link's frame may stay, as its features ignore it."""
+    axes = np.zeros((1, len(poses), 4, 4), np.float32)
+    for body in range(len(poses)):
+        for i in range(4):
+            for j in range(4):
+                for k in range(4):
+                    axes[0, body, i, j] += poses[body, i, k] * frames[body, k, j]
+    noise = np.sqrt(np.mean(np.diag(covariance)[WRENCH:]))
+    has_wrench = covariance[0, 0] < UNMEASURED
+    return axes, residual.astype(np.float32).reshape(1, -1), np.full((1, 1), noise, np.float32), np.full((1, 1), has_wrench, np.float32)
+
+
+@c.kernel
+def _in_bodies(bodies: Array, points: Array, frames: Array) -> Array:
+    if not np.isfinite(points).all():
+        raise FloatingPointError("the model's samples are not finite")
+    placed = np.empty(points.shape)
+    for row in range(len(points)):
+        for k in range(2):
+            c.store(placed[row, k], 0, c.to_root(frames[bodies[row, k]], c.vector(points[row, k])))
+    return placed
+
+
+@c.kernel
+def _snapped(bodies: Array, points: Array, surface: Surface) -> tuple[Array, Array]:
+    faces = np.empty_like(bodies)
+    for row in range(len(points)):
+        for k in range(2):
+            faces[row, k] = nearest_face(surface, bodies[row, k], c.vector(points[row, k]))
+            c.store(points[row, k], 0, onto_face(surface, faces[row, k], c.vector(points[row, k])))
+    return faces, points

@@ -1,0 +1,105 @@
+"""Taking the model's error out of the residual, and telling when what is left is a touch."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.observer import error_model
+from contact_flow_filter.observer.learner import Learner
+from contact_flow_filter.observer.momentum import MomentumObserver
+from contact_flow_filter.robot.dynamics import Dynamics
+from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
+
+ZEROING = 0.2
+"""[s] of data in which the arm is taken to be untouched."""
+_REFRESH = 0.01  # [s] between updates of the noise
+_GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
+_CALMING = 0.15  # [s] in which the arm's activity fades
+
+
+def touch_threshold(channels: int) -> float:
+    """Gaussian noise exceeds this chi-square about once in a billion samples."""
+    return 40 + 2.4 * channels
+
+
+class Correction:
+    def __init__(self, dynamics: Dynamics, momentum: MomentumObserver, learner: Learner, wrench: bool) -> None:
+        self._dynamics, self._momentum, self.learner = dynamics, momentum, learner
+        channels = len(momentum.residual)
+        self._first = 0 if wrench else WRENCH
+        self._threshold = touch_threshold(channels - self._first)
+        self._regressor = np.zeros((channels, len(learner.mean)))
+        self._acceleration_noise = np.zeros(channels - WRENCH)
+        self._factor = np.eye(channels)
+        self._pending: deque[tuple[float, Array, Array, Array, float]] = deque()
+        self._refreshed = self._sampled = self._touched_at = -math.inf
+        self._activity = 0.0
+        self.zeroing_left = ZEROING
+        self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
+        self.residual = np.zeros(channels)
+        self.touched = False
+
+    def restart(self) -> None:
+        """After a gap, or a jump in time."""
+        self._pending.clear()
+        self._refreshed = self._sampled = self._touched_at = -math.inf
+
+    def update(self, time: float, wrench_period: float) -> None:
+        momentum = self._momentum
+        acceleration = error_model.significant(momentum.acceleration, self._acceleration_noise)
+        inertial = self._dynamics.regressor(momentum.position, momentum.velocity, acceleration)
+        error_model.fill_regressor(self._regressor, inertial, momentum.stages, momentum.velocity, momentum.bandwidth)
+        if time - self._refreshed > 0.99 * _REFRESH:
+            self._refresh(time, wrench_period, acceleration)
+        self.residual, surprise = _correct(momentum.residual, self._regressor, self.learner.mean, self._factor, self._first)
+        self.touched = surprise > self._threshold and self.zeroing_left <= 0
+        if self.touched:
+            self._touched_at = time
+            self._pending.clear()
+
+    def _refresh(self, time: float, wrench_period: float, acceleration: Array) -> None:
+        momentum, learner = self._momentum, self.learner
+        period = _REFRESH if self._refreshed == -math.inf else time - self._refreshed
+        self._refreshed = time
+        moving = _activity(momentum.velocity, acceleration)
+        self._activity = max(moving, self._activity * math.exp(-period / _CALMING))
+        learner.elapse(period, self._activity)
+
+        sensor, self._acceleration_noise = momentum.noise(wrench_period)
+        if self._first:
+            sensor[:WRENCH], sensor[:, :WRENCH] = 0.0, 0.0
+            np.fill_diagonal(sensor[:WRENCH], UNMEASURED)
+        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
+            self._sampled = time
+            self._pending.append((time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity))
+        while self._pending and (self.zeroing_left > 0 or time - self._pending[0][0] > _GUARD):
+            learner.learn(*self._pending.popleft()[1:])
+        self.zeroing_left -= period
+
+        own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth)
+        model = learner.uncertainty(own, self._activity)
+        if self._first:
+            model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0
+        self.noise = Noise(sensor, model, momentum.correlation_time)
+        self._factor = sensor + model
+        c.cholesky(self._factor, len(sensor))
+
+
+@c.kernel
+def _activity(velocity: Array, acceleration: Array) -> float:
+    """About 1 in brisk motion and 0 at rest. Friction sets in at a crawl, so speed counts early."""
+    speed = np.sum(velocity**2)
+    return float(speed / (speed + 0.5) + np.sum(acceleration**2) / 300)
+
+
+@c.kernel
+def _correct(raw: Array, regressor: Array, mean: Array, factor: Array, first: int) -> tuple[Array, float]:
+    residual = np.zeros(len(raw))
+    for i in range(first, len(raw)):
+        error = 0.0
+        for k in range(len(mean)):
+            error += regressor[i, k] * mean[k]
+        residual[i] = raw[i] - error
+    return residual, c.whiten(factor, residual.copy(), len(raw))

@@ -1,0 +1,1 @@
+"""The arm, from its URDF: kinematics, dynamics and the surface that can be touched."""

@@ -1,0 +1,41 @@
+"""The arm's dynamics on a floating base that stands still: the base wrench, then the joint torques."""
+
+import numpy as np
+import pinocchio as pin
+
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.settings import Payload, Triple
+from contact_flow_filter.values import WRENCH, Array
+
+BODY_PARAMETERS = 10
+"""Mass, first moments, and the inertia about the body's origin (xx, xy, yy, xz, yz, zz)."""
+
+
+class Dynamics:
+    def __init__(self, arm: Arm, gravity: Triple) -> None:
+        self._model = arm.model.copy()
+        self._model.gravity.linear = np.array(gravity)
+        self._data = self._model.createData()
+        self._bare_last_body = self._model.inertias[-1].copy()
+        self._position = pin.neutral(self._model)
+        self._velocity, self._acceleration = np.zeros((2, self._model.nv))
+        self._joints = self._position[7:], self._velocity[WRENCH:], self._acceleration[WRENCH:]
+        self.parameters = np.array([inertia.toDynamicParameters() for inertia in self._model.inertias[2:]])
+        """Of each moving body, as the URDF has them."""
+
+    def carry(self, payload: Payload) -> None:
+        load = pin.Inertia(payload.mass, np.array(payload.com), np.zeros((3, 3)))
+        self._model.inertias[-1] = self._bare_last_body + load
+
+    def terms(self, position: Array, velocity: Array) -> tuple[Array, Array]:
+        """The inertia matrix, and what gravity and the velocity alone take."""
+        self._joints[0][:], self._joints[1][:] = position, velocity
+        inertia = pin.crba(self._model, self._data, self._position)
+        return inertia, pin.nonLinearEffects(self._model, self._data, self._position, self._velocity)
+
+    def regressor(self, position: Array, velocity: Array, acceleration: Array) -> Array:
+        """Inverse dynamics as a linear map of each body's parameters, the base's first."""
+        self._joints[0][:], self._joints[1][:], self._joints[2][:] = position, velocity, acceleration
+        return pin.computeJointTorqueRegressor(  # type: ignore[no-any-return]
+            self._model, self._data, self._position, self._velocity, self._acceleration
+        )

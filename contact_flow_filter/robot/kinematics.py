@@ -1,0 +1,102 @@
+"""Body poses and the map from a wrench to the sensors, compiled for use inside other kernels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.values import WRENCH, Array
+
+
+class Chain(NamedTuple):
+    placements: Array
+    """Each joint's frame in the body before it, at position zero; (joints, 4, 4)."""
+    twists: Array
+    """Each joint's unit motion in its own frame, linear part first; (joints, 6)."""
+
+
+@c.kernel
+def body_poses(placements: Array, twists: Array, position: Array) -> Array:
+    """Every body's pose in the root link; (bodies, 4, 4)."""
+    poses = np.zeros((len(position) + 1, 4, 4))
+    for i in range(4):
+        poses[0, i, i] = 1.0
+    for joint in range(len(position)):
+        before, placement, pose = poses[joint], placements[joint], poses[joint + 1]
+        axis = c.vector(twists[joint], 3)
+        angle = position[joint] * c.norm(axis)
+        sine, cosine = math.sin(angle), math.cos(angle)
+        for column in range(3):
+            unit = c.vector(poses[0, column])
+            turned = c.add(c.scale(unit, cosine), c.cross(axis, unit), sine)
+            turned = c.add(turned, axis, (1.0 - cosine) * axis[column])
+            pose[0, column], pose[1, column], pose[2, column] = c.rotate(before, c.rotate(placement, turned))
+        slid = c.scale(c.vector(twists[joint]), position[joint])
+        pose[0, 3], pose[1, 3], pose[2, 3] = c.to_root(before, c.to_root(placement, slid))
+        pose[3, 3] = 1.0
+    return poses
+
+
+@c.kernel
+def sensor_map(twists: Array, poses: Array) -> Array:
+    """Rows that turn a wrench about the root's origin into a residual; (6 + joints, 6).
+
+    A wrench on body b reaches only the first 6 + b of them.
+    """
+    rows = np.zeros((WRENCH + len(twists), WRENCH))
+    for i in range(WRENCH):
+        rows[i, i] = 1.0
+    for joint in range(len(twists)):
+        pose = poses[joint + 1]
+        angular = c.rotate(pose, c.vector(twists[joint], 3))
+        linear = c.add(c.rotate(pose, c.vector(twists[joint])), c.cross(c.origin(pose), angular))
+        c.store(rows[WRENCH + joint], 0, linear)
+        c.store(rows[WRENCH + joint], 3, angular)
+    return rows
+
+
+@c.kernel
+def contact_residual(rows: Array, body: int, point: Array, force: Array) -> Array:
+    """The residual that one force causes; `point` and `force` are in the root link."""
+    residual = np.zeros(len(rows))
+    moment = c.cross(c.vector(point), c.vector(force))
+    for i in range(WRENCH + body):
+        residual[i] = c.dot(c.vector(rows[i]), c.vector(force)) + c.dot(c.vector(rows[i], 3), moment)
+    return residual
+
+
+def axis_frames(chain: Chain) -> Array:
+    """For each body, a frame that depends on the joint axes alone; its pose in the body, (bodies, 4, 4).
+
+    URDFs of one arm place their link frames differently, but agree on these. z is the joint's axis, the
+    origin is the point of that axis nearest to a neighbouring one, and x is their common normal.
+    """
+    poses = body_poses(*chain, np.zeros(len(chain.twists)))
+    directions = np.einsum("jab,jb->ja", poses[1:, :3, :3], chain.twists[:, :3] + chain.twists[:, 3:])
+    origins = poses[1:, :3, 3]
+    frames = np.tile(np.eye(4), (len(poses), 1, 1))
+    for joint, (z, origin) in enumerate(zip(directions, origins, strict=True)):
+        others = [*range(joint + 1, len(origins)), *range(joint - 1, -1, -1)]
+        crossing = [other for other in others if np.linalg.norm(np.cross(z, directions[other])) > 0.1]
+        if crossing:
+            other = crossing[0]
+            x = np.cross(z, directions[other])
+            origin = origin + z * (np.cross(origins[other] - origin, directions[other]) @ x) / (x @ x)
+        else:
+            x = np.array(c.tangents(tuple(z))[0])
+        x /= np.linalg.norm(x)
+        frames[joint + 1, :3] = np.column_stack([x, np.cross(z, x), z, origin])
+    frames[0] = frames[1]
+    return np.linalg.inv(poses) @ frames
+
+
+def signature(chain: Chain) -> Array:
+    """The steps from each axis frame to the next, at position zero: equal for URDFs of one arm."""
+    frames = body_poses(*chain, np.zeros(len(chain.twists))) @ axis_frames(chain)
+    return (np.linalg.inv(frames[1:-1]) @ frames[2:])[:, :3]
+
+
+def same_arm(first: Array, second: Array) -> bool:
+    """Whether two signatures agree, up to what factory calibration changes: 3 mm and 0.6 degrees."""
+    return first.shape == second.shape and bool(np.all(abs(first - second) <= [0.01, 0.01, 0.01, 0.003]))

@@ -1,0 +1,119 @@
+"""Every setting, declared once. ROS parameters, `-p`, validation and the reference page derive from this."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from contact_flow_filter.errors import SettingsError
+
+Triple = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
+
+
+class _Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class WrenchSensor(_Group):
+    xyz: Triple = Field((0.0, 0.0, 0.0), description="The base sensor's position in the root link [m].")
+    rpy: Triple = Field((0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad].")
+    sign: Literal[1, -1] = Field(
+        1, description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction."
+    )
+
+
+class Payload(_Group):
+    mass: float = Field(0.0, ge=0, le=100, description="A load that the URDF lacks [kg].")
+    com: Triple = Field(
+        (0.0, 0.0, 0.0), description="Its centre of mass, in the child link of the arm's last joint [m]."
+    )
+
+
+class ObserverSettings(_Group):
+    bandwidth: float = Field(
+        200.0, ge=20, le=1000, description="Of each of the two low-pass stages [1/s]. Forces lag by 2 / this."
+    )
+
+
+class FilterSettings(_Group):
+    particles: int = Field(100, ge=32, le=1000, description="The most particles in each contact's set.")
+    max_contacts: int = Field(3, ge=1, le=3, description="The most contacts at one time.")
+    min_force: float = Field(2.0, gt=0, le=100, description="A lighter push is not reported [N].")
+    friction: float = Field(1.0, ge=0.1, le=3, description="The friction cone that no force may leave.")
+
+
+class FlowSettings(_Group):
+    model: str = Field(
+        "auto",
+        description="'auto' takes the shipped model that fits the arm, if any; 'none' uses geometry alone; "
+        "anything else is the path of a model from 'train'.",
+    )
+    provider: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where the model runs. 'auto' takes CUDA only if it works and is faster."
+    )
+    samples: int = Field(100, ge=10, le=2000, description="Pairs of points drawn in each call.")
+
+
+class Settings(_Group):
+    """All that can be set. A parameter's name is the path to it, such as `filter.min_force`."""
+
+    urdf: str = Field("", description="The arm's URDF file. If empty, the nodes read `robot_description`.")
+    joints: tuple[str, ...] = Field(
+        (), description="The arm's joints. If empty, the chain from the root link up to the gripper."
+    )
+    use_base_wrench: bool = Field(True, description="Whether there is a force/torque sensor under the base.")
+    effort_sign: Literal[1, -1] = Field(
+        1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
+    )
+    gravity: Triple = Field((0.0, 0.0, -9.81), description="Gravity in the root link [m/s²].")
+    calibration: str = Field("", description="A file from 'calibrate'. If empty, the URDF is the start.")
+    seed: int = Field(0, ge=0, description="Seeds all sampling.")
+    display_rate: float = Field(30.0, gt=0, le=200, description="Of the markers and the particles [Hz].")
+    wrench_sensor: WrenchSensor = WrenchSensor()
+    payload: Payload = Payload()
+    observer: ObserverSettings = ObserverSettings()
+    filter: FilterSettings = FilterSettings()
+    flow: FlowSettings = FlowSettings()
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
+        """From dotted names, as ROS has them."""
+        known = dict(declared())
+        nested: dict[str, Any] = {}
+        for name, value in parameters.items():
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                hint = f"Did you mean '{close[0]}'?" if close else f"The parameters are: {', '.join(known)}."
+                raise SettingsError(f"Unknown parameter '{name}'. {hint}")
+            group, _, leaf = name.rpartition(".")
+            (nested.setdefault(group, {}) if group else nested)[leaf] = value
+        try:
+            return cls(**nested)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(part for part in first["loc"] if isinstance(part, str))
+            raise SettingsError(
+                f"Parameter '{name}' cannot be {parameters[name]!r}. {first['msg']}. {known[name].description}"
+            ) from error
+
+    def to_parameters(self) -> dict[str, Any]:
+        return dict(flattened(self.model_dump(mode="json")))
+
+
+def declared(group: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each parameter's dotted name and its declaration."""
+    for name, field in group.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from declared(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

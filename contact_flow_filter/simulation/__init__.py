@@ -1,0 +1,1 @@
+"""A simulated arm that is pushed, with the truth about each push."""

@@ -1,0 +1,164 @@
+"""What happens to the simulated arm: random trials of a move to a new pose, then pushes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.surface import SPACING, Surface, snap
+from contact_flow_filter.values import Array
+
+PERIOD = 0.001
+FRICTION = 0.5
+
+
+@dataclass(frozen=True)
+class Scenario:
+    pushes: tuple[tuple[float, float], ...]
+    """When each push starts and ends, counted from the end of the move [s]."""
+    length: float
+    """From the end of the move to the end of the trial [s]."""
+    move: float = 2.0
+    ramp: float = 0.02
+    forces: tuple[float, float] = (10.0, 25.0)
+    varying: bool = False
+    """Whether the arm sways, and the forces change in size and direction."""
+    same_link: bool = False
+    sliding_speed: float = 0.0
+
+
+_STEADY = Scenario(pushes=((0.5, 3.5), (1.5, 2.5)), length=4.0)
+SCENARIOS = {
+    "steady": _STEADY,
+    "moving": replace(_STEADY, varying=True),
+    "together": Scenario(pushes=((0.5, 2.0), (0.5, 2.0)), length=2.5, varying=True),
+    "triple": Scenario(pushes=((0.5, 3.5), (1.5, 4.5), (2.5, 5.5)), length=6.0),
+    "same-link": replace(_STEADY, varying=True, same_link=True),
+    "sliding": Scenario(pushes=((0.5, 2.5),), length=3.0, sliding_speed=0.1),
+    "light": replace(_STEADY, varying=True, forces=(3.0, 10.0)),
+    "heavy": replace(_STEADY, varying=True, forces=(25.0, 100.0)),
+    "gentle": replace(_STEADY, varying=True, ramp=0.3),
+    "free": Scenario(pushes=(), length=0.5, varying=True),
+}
+
+
+class Push(NamedTuple):
+    """One row for each sample that it lasts, in the body of that row's face."""
+
+    start: int
+    faces: Array
+    points: Array
+    forces: Array
+
+
+class Trial(NamedTuple):
+    positions: Array
+    """The commanded joint positions, for each sample."""
+    pushes: list[Push]
+
+
+def trials(arm: Arm, surface: Surface, scenario: Scenario, rng: np.random.Generator) -> Iterator[Trial]:
+    """Endless. Each trial starts and ends at rest, where the next one starts."""
+    middle, reach = (arm.lower + arm.upper) / 2, np.minimum((arm.upper - arm.lower) / 2, 3.0)
+    pose = middle
+    moving, staying = _times(scenario.move) / scenario.move, _times(scenario.length)
+    while True:
+        start, pose = pose, middle + 0.75 * reach * rng.uniform(-1, 1, len(middle))
+        move = start + (pose - start) * _smooth_step(moving)
+        fade = _smooth_step(np.minimum(staying, scenario.length - staying) / 0.5)
+        sway = 0.12 * fade * _waves(staying, len(pose), 0.2, 0.6, rng) * scenario.varying
+        pushes = []
+        faces = draw_faces(surface, len(scenario.pushes), rng, scenario.same_link)
+        for face, (on, off) in zip(faces, scenario.pushes, strict=True):
+            first = round((scenario.move + on) / PERIOD) + 1
+            pushes.append(Push(first, *_push(arm, surface, scenario, face, off - on, pose, rng)))
+        yield Trial(np.vstack([move, pose + sway]), pushes)
+
+
+def draw_faces(surface: Surface, count: int, rng: np.random.Generator, same_link: bool = False) -> Array:
+    """Uniform over the moving links: each on a link of its own, or all on one and 5 cm apart."""
+    while True:
+        faces = rng.integers(surface.starts[1], len(surface.bodies), count)
+        if len(set(surface.bodies[faces])) != (1 if same_link else count):
+            continue
+        if not same_link or np.linalg.norm(np.diff(surface.centres[faces], axis=0), axis=1).min() > 0.05:
+            return faces
+
+
+def draw_point(surface: Surface, face: int, rng: np.random.Generator) -> Array:
+    across = np.cross(surface.normals[face], rng.normal(size=3))
+    radius = SPACING / 2 * np.sqrt(rng.random())
+    return np.array(surface.centres[face] + radius * across / np.linalg.norm(across))
+
+
+def draw_slant(normal: Array, rng: np.random.Generator) -> Array:
+    """The tangential part of a direction that is uniform in the friction cone, for a normal part of 1."""
+    across = np.cross(normal, rng.normal(size=3))
+    return np.array(np.tan(np.arctan(FRICTION) * np.sqrt(rng.random())) * across / np.linalg.norm(across))
+
+
+def _push(
+    arm: Arm, surface: Surface, scenario: Scenario, face: int, length: float, pose: Array, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    times = _times(length)[1:]
+    point = draw_point(surface, face, rng)
+    faces, points = np.full(len(times), face), np.tile(point, (len(times), 1))
+    normals = surface.normals[faces].astype(float)
+    slants = np.tile(draw_slant(normals[0], rng), (len(times), 1))
+    sizes = rng.uniform(*scenario.forces) * np.minimum(np.minimum(times, length - times) / scenario.ramp, 1)
+    if scenario.sliding_speed:
+        poses = body_poses(*arm.chain, pose)
+        faces, points, normals, headings = _slide(surface, poses, face, len(times), scenario.sliding_speed, rng)
+        slants = 0.3 * headings
+    if scenario.varying:
+        sizes = sizes * (1 + 0.3 * _waves(times, 1, 0.3, 1.2, rng))
+        slants = 0.7 * slants + 0.2 * np.cross(normals, _waves(times, 3, 0.3, 1.2, rng))
+        slants /= np.maximum(np.linalg.norm(slants, axis=1, keepdims=True) / FRICTION, 1)
+    directions = slants - normals
+    return faces, points, sizes * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _slide(
+    surface: Surface, poses: Array, face: int, count: int, speed: float, rng: np.random.Generator
+) -> tuple[Array, Array, Array, Array]:
+    """A straight stroke over the posed arm, from link to link: faces, points, normals and headings."""
+    bodies = np.unique(surface.bodies[surface.starts[1] :]).astype(np.int64)
+    rotations, origins = poses[:, :3, :3], poses[:, :3, 3]
+    body = surface.bodies[face]
+    point = rotations[body] @ surface.centres[face] + origins[body]
+    normal, heading = rotations[body] @ surface.normals[face], rng.normal(size=3)
+    faces, rows = np.empty(count, np.int64), np.empty((count, 3, 3))
+    for i in range(count):
+        heading = heading - normal * (normal @ heading)
+        heading /= np.linalg.norm(heading)
+        point = point + speed * PERIOD * heading
+        local = np.einsum("bij,bi->bj", rotations[bodies], point - origins[bodies])
+        near, snapped = snap(surface, bodies, local)
+        nearest = np.argmin(np.linalg.norm(snapped - local, axis=1))
+        faces[i], body = near[nearest], bodies[nearest]
+        # A finger pad is soft: it follows the surface over a few millimetres, not over every face.
+        point += 0.1 * rotations[body] @ (snapped - local)[nearest]
+        normal = normal + 0.03 * rotations[body] @ surface.normals[faces[i]]
+        normal /= np.linalg.norm(normal)
+        rows[i] = point, normal, heading
+    rows[:, 1:] = uniform_filter1d(rows[:, 1:], 61, axis=0)
+    rows[:, 0] -= origins[surface.bodies[faces]]
+    points, normals, headings = np.einsum("tij,tki->ktj", rotations[surface.bodies[faces]], rows)
+    return faces, points, normals, headings
+
+
+def _times(length: float) -> Array:
+    return np.arange(round(length / PERIOD))[:, None] * PERIOD
+
+
+def _smooth_step(share: Array) -> Array:
+    share = np.clip(share, 0, 1)
+    return np.array(share**3 * (10 - 15 * share + 6 * share**2))
+
+
+def _waves(times: Array, count: int, slowest: float, fastest: float, rng: np.random.Generator) -> Array:
+    return np.array(np.sin(2 * np.pi * (rng.uniform(slowest, fastest, count) * times + rng.random(count))))

@@ -1,0 +1,44 @@
+"""The filter and its sampler, put together for one arm and compiled before the first sample."""
+
+import numpy as np
+
+from contact_flow_filter.filter.contact_filter import ContactFilter
+from contact_flow_filter.flow.geometry import GeometrySampler
+from contact_flow_filter.flow.model import FlowSampler
+from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
+from contact_flow_filter.flow.runtime import open_model
+from contact_flow_filter.flow.sampler import Sampler
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.values import Noise, Observation
+
+
+def build_filter(arm: Arm, surface: Surface, settings: Settings, live: bool) -> tuple[ContactFilter, InlineProposer]:
+    """With `live`, the sampler runs on its own thread until the proposer is closed."""
+    rng, count = np.random.default_rng(settings.seed), settings.flow.samples
+    sampler = geometry = Sampler(GeometrySampler(surface, rng), arm.chain, surface, count)
+    if session := open_model(arm, settings.flow):
+        sampler = Sampler(FlowSampler(session, arm, surface, rng), arm.chain, surface, count)
+    for source in dict.fromkeys((sampler, geometry)):
+        _rehearse(ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0), arm, surface)
+    proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
+    return ContactFilter(arm, surface, proposer, settings.filter, settings.seed), proposer
+
+
+def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface) -> None:
+    """Two pushes come and go, which calls every kernel: none is left to compile at the first real touch."""
+    position = arm.lower + 0.7 * (arm.upper - arm.lower)
+    poses = body_poses(*arm.chain, position)
+    rows = sensor_map(arm.chain.twists, poses)
+    effects = []
+    for face in (len(surface.bodies) - 1, surface.starts[1]):
+        pose = poses[surface.bodies[face]]
+        point, force = pose[:3, :3] @ surface.centres[face] + pose[:3, 3], -20 * pose[:3, :3] @ surface.normals[face]
+        effects.append(contact_residual(rows, int(surface.bodies[face]), point, force))
+    noise = Noise(0.02**2 * np.eye(len(rows)), np.zeros((len(rows), len(rows))), 0.02)
+    for step in range(24):
+        residual = effects[0] + effects[1] * (8 <= step < 16)
+        contact_filter.step(Observation(0.004 * step, position, position, residual, noise, True))
+        contact_filter.belief()

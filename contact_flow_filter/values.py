@@ -1,0 +1,88 @@
+"""The values that pass between the layers. docs/frames.md fixes their frames and signs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+"""Wraps the items of a long job, given its title, to show how far it is."""
+
+WRENCH = 6
+"""A residual starts with the base wrench, force first; the joint torques follow."""
+
+UNMEASURED = 1e12
+"""The variance of a channel that has no sensor."""
+
+
+def no_progress(items: Sequence[Any], title: str) -> Iterable[Any]:
+    return items
+
+
+class Observation(NamedTuple):
+    """What the observer tells the filter about one joint sample."""
+
+    time: float
+    """The joint sample's stamp [s]."""
+    position: Array
+    """Joint positions at that stamp [rad or m]."""
+    lagged_position: Array
+    """Joint positions, delayed as much as the residual."""
+    residual: Array
+    """External base wrench, then external joint torques; shape (6 + joints,)."""
+    noise: "Noise"
+    touched: bool
+    """Whether the residual is more than noise and model error explain."""
+
+
+class Noise(NamedTuple):
+    """How far to trust a residual. It changes slowly: successive observations share one object."""
+
+    sensor: Array
+    """Covariance of the part that averages out."""
+    model: Array
+    """Covariance of the part that persists: model error, bias and drift."""
+    correlation_time: float
+    """The sensor part gives one independent sample in this time [s]."""
+
+    @property
+    def has_wrench(self) -> bool:
+        return bool(self.sensor[0, 0] < UNMEASURED)
+
+
+class Fault(NamedTuple):
+    """Why the estimator cannot know what touches the arm."""
+
+    name: str
+    """Short and fixed, for programs."""
+    message: str
+    """The cause and the remedy, for people."""
+
+
+class Contact(NamedTuple):
+    """One point contact, in the URDF's root link."""
+
+    id: int
+    """Kept for the contact's life, and never used again."""
+    link: str
+    position: Array
+    """[m]"""
+    force: Array
+    """The force on the robot [N]."""
+    normal: Array
+    """The surface's outward unit normal."""
+    covariance: Array
+    """Second moment of the whole belief about `position` [m²], 3 by 3."""
+    probability: float
+    """That the contact is within 2 cm of `position`."""
+
+
+class Belief(NamedTuple):
+    """Equally weighted samples of where the contacts may be, in the URDF's root link."""
+
+    ids: NDArray[np.int64]
+    """The contact that each sample belongs to."""
+    positions: Array
