@@ -13,7 +13,15 @@ Triple = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
 
 
 class _Group(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Topics(_Group):
+    joint_states: str = Field("joint_states", min_length=1, description="The driver's fast joint states.")
+    base_wrench: str = Field("base_wrench", min_length=1, description="The base sensor's wrench.")
+    robot_description: str = Field(
+        "robot_description", min_length=1, description="The URDF, if `urdf` is empty."
+    )
 
 
 class WrenchSensor(_Group):
@@ -71,6 +79,7 @@ class Settings(_Group):
     calibration: str = Field("", description="A file from 'calibrate'. If empty, the URDF is the start.")
     seed: int = Field(0, ge=0, description="Seeds all sampling.")
     display_rate: float = Field(30.0, gt=0, le=200, description="Of the markers and the particles [Hz].")
+    topics: Topics = Topics()
     wrench_sensor: WrenchSensor = WrenchSensor()
     payload: Payload = Payload()
     observer: ObserverSettings = ObserverSettings()

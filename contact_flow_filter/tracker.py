@@ -8,6 +8,7 @@ from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.flow.sampler import Sampler
+from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
 from contact_flow_filter.robot.surface import Surface
@@ -15,14 +16,18 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import Noise, Observation
 
 
-def build_filter(arm: Arm, surface: Surface, settings: Settings, live: bool) -> tuple[ContactFilter, InlineProposer]:
+def build_filter(
+    arm: Arm, surface: Surface, settings: Settings, live: bool, progress: Progress = no_progress
+) -> tuple[ContactFilter, InlineProposer]:
     """With `live`, the sampler runs on its own thread until the proposer is closed."""
     rng, count = np.random.default_rng(settings.seed), settings.flow.samples
     sampler = geometry = Sampler(GeometrySampler(surface, rng), arm.chain, surface, count)
     if session := open_model(arm, settings.flow):
         sampler = Sampler(FlowSampler(session, arm, surface, rng), arm.chain, surface, count)
-    for source in dict.fromkeys((sampler, geometry)):
-        _rehearse(ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0), arm, surface)
+    for source in progress(list(dict.fromkeys((sampler, geometry))), "Preparing the filter"):
+        _rehearse(
+            ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0), arm, surface
+        )
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
     return ContactFilter(arm, surface, proposer, settings.filter, settings.seed), proposer
 
@@ -35,7 +40,10 @@ def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface) -> None
     effects = []
     for face in (len(surface.bodies) - 1, surface.starts[1]):
         pose = poses[surface.bodies[face]]
-        point, force = pose[:3, :3] @ surface.centres[face] + pose[:3, 3], -20 * pose[:3, :3] @ surface.normals[face]
+        point, force = (
+            pose[:3, :3] @ surface.centres[face] + pose[:3, 3],
+            -20 * pose[:3, :3] @ surface.normals[face],
+        )
         effects.append(contact_residual(rows, int(surface.bodies[face]), point, force))
     noise = Noise(0.02**2 * np.eye(len(rows)), np.zeros((len(rows), len(rows))), 0.02)
     for step in range(24):

@@ -1,6 +1,6 @@
 """The values that pass between the layers. docs/frames.md fixes their frames and signs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,18 +8,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-Progress = Callable[[Sequence[Any], str], Iterable[Any]]
-"""Wraps the items of a long job, given its title, to show how far it is."""
-
 WRENCH = 6
 """A residual starts with the base wrench, force first; the joint torques follow."""
 
 UNMEASURED = 1e12
 """The variance of a channel that has no sensor."""
-
-
-def no_progress(items: Sequence[Any], title: str) -> Iterable[Any]:
-    return items
 
 
 class Observation(NamedTuple):
@@ -53,13 +46,19 @@ class Noise(NamedTuple):
         return bool(self.sensor[0, 0] < UNMEASURED)
 
 
-class Fault(NamedTuple):
-    """Why the estimator cannot know what touches the arm."""
+@dataclass(frozen=True)
+class Fault:
+    """Why the estimator cannot know what touches the arm. It cannot be mistaken for an empty list."""
 
     name: str
     """Short and fixed, for programs."""
     message: str
     """The cause and the remedy, for people."""
+
+    @property
+    def passing(self) -> bool:
+        """Whether it ends by itself within a moment, and calls for no action."""
+        return self.name in ("zeroing", "settling", "bias_step")
 
 
 class Contact(NamedTuple):

@@ -18,7 +18,9 @@ _TOLERANCE = 1e-7  # [N]
 
 
 @c.kernel
-def push_only(mean: Array, covariance: Array, count: int, friction: float, best: Array, work: Record) -> float:
+def push_only(
+    mean: Array, covariance: Array, count: int, friction: float, best: Array, work: Record
+) -> float:
     """Write the solution to `best`, and return the cost. The outward normals are in `work.normals`."""
     active = 0
     for _ in range(10 * count + 1):

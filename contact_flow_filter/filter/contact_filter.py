@@ -31,7 +31,9 @@ _DUAL_ROOM = 24
 
 
 class ContactFilter:
-    def __init__(self, arm: Arm, surface: Surface, proposer: Proposer, settings: FilterSettings, seed: int) -> None:
+    def __init__(
+        self, arm: Arm, surface: Surface, proposer: Proposer, settings: FilterSettings, seed: int
+    ) -> None:
         self._chain, self._surface, self._settings = arm.chain, surface, settings
         self._pool = np.zeros(settings.particles + _DUAL_ROOM, PARTICLE)
         self._order = np.arange(len(self._pool))
@@ -41,7 +43,7 @@ class ContactFilter:
         self._management = Management(arm.chain, surface, proposer, settings)
         self._roster = Roster(list(arm.links), settings.min_force)
         self._jitter = np.random.default_rng(seed).normal(size=(settings.particles, 3))
-        self._time = -math.inf
+        self._time, self._sample_period = -math.inf, _ROUND / _MOST_SHARES
         self.reset()
 
     def reset(self) -> None:
@@ -53,13 +55,16 @@ class ContactFilter:
 
     def step(self, observation: Observation) -> list[Contact] | Fault:
         """The contacts at one joint sample, oldest first."""
-        period, self._time = observation.time - self._time, observation.time
-        if self._round_time > -math.inf and not (observation.touched and abs(period) < _LONGEST_GAP):
-            self.reset()
         if not observation.touched:
-            return []
+            return self.release()
+        period = observation.time - self._time
+        if abs(period) > _LONGEST_GAP:
+            self.release()
+        self._time = observation.time
         noise = observation.noise
-        self._now = rounds.momentary_frame(self._chain, observation.lagged_position, observation.residual, noise.sensor, noise.model)
+        self._now = rounds.momentary_frame(
+            self._chain, observation.lagged_position, observation.residual, noise.sensor, noise.model
+        )
         if not self._shares_left:
             self._begin_round(observation, period)
         self._update_share()
@@ -69,6 +74,13 @@ class ContactFilter:
             self._manage_sets()
         return self._report(observation)
 
+    def release(self) -> list[Contact]:
+        """The step at which the observer finds the arm untouched."""
+        if self._round_time > -math.inf:
+            self.reset()
+        self._time = -math.inf
+        return []
+
     def belief(self) -> Belief:
         """As many samples of each reported contact as its set may have particles."""
         sets = self._roster.reported if self._live else {}
@@ -76,14 +88,18 @@ class ContactFilter:
             summary.draw(self._pool, self._order, self._live, label, self._jitter, self._poses, self._surface)
             for label in sets
         ]
-        return Belief(np.repeat(np.array(list(sets.values()), np.int64), len(self._jitter)), np.reshape(samples, (-1, 3)))
+        return Belief(
+            np.repeat(np.array(list(sets.values()), np.int64), len(self._jitter)),
+            np.reshape(samples, (-1, 3)),
+        )
 
     def _begin_round(self, observation: Observation, period: float) -> None:
         """Fix the residual that this round is about, and ask for proposals."""
-        period = period if 0 < period < _LONGEST_GAP else _ROUND
-        self._shares_left = min(max(round(_ROUND / period), 1), _MOST_SHARES)
+        if 0 < period < _LONGEST_GAP:
+            self._sample_period += 0.3 * (period - self._sample_period)
+        self._shares_left = min(max(round(_ROUND / self._sample_period), 1), _MOST_SHARES)
         since = observation.time - self._round_time
-        self._period = since if 0 < since < _LONGEST_GAP else period * self._shares_left
+        self._period = since if 0 < since < _LONGEST_GAP else self._sample_period * self._shares_left
         self._round_time, self._done = observation.time, 0
         # Successive residuals share their errors, so each counts only for its share of an independent one.
         noise = observation.noise
@@ -98,7 +114,15 @@ class ContactFilter:
         end = self._done + math.ceil((self._live - self._done) / max(self._shares_left - 1, 1))
         if end > self._done:
             slots = self._order[self._done : end]
-            rounds.update_share(self._pool, slots, self._frame, self._surface, self._period, self._settings.friction, self._scratch)
+            rounds.update_share(
+                self._pool,
+                slots,
+                self._frame,
+                self._surface,
+                self._period,
+                self._settings.friction,
+                self._scratch,
+            )
         self._done, self._shares_left = end, self._shares_left - 1
 
     def _add_dual_particles(self) -> None:
@@ -111,7 +135,9 @@ class ContactFilter:
 
     def _resample(self) -> None:
         settings = self._settings
-        self._live = resample(self._pool, self._order, self._live, settings.particles, self._surface, settings.min_force / 2)
+        self._live = resample(
+            self._pool, self._order, self._live, settings.particles, self._surface, settings.min_force / 2
+        )
 
     def _manage_sets(self) -> None:
         """Remove a set that the residual can do without, and choose what to publish."""
@@ -122,7 +148,13 @@ class ContactFilter:
                 remove_set(self._pool, self._order, self._live, label)
                 self._resample()
             self._slot = summary.summarise(
-                self._pool, self._order, self._live, self._slot, self._now.poses, self._surface, self._uncertainty
+                self._pool,
+                self._order,
+                self._live,
+                self._slot,
+                self._now.poses,
+                self._surface,
+                self._uncertainty,
             )
             self._published[0], self._published_time = self._pool[self._slot], self._round_time
 

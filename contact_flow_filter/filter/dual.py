@@ -35,7 +35,13 @@ _FORCE_WIDTH = 12.0  # [N]
 
 @c.kernel
 def remainder(
-    base: Record, surface: Surface, twists: Array, poses: Array, residual: Array, covariance: Array, doubt: float
+    base: Record,
+    surface: Surface,
+    twists: Array,
+    poses: Array,
+    residual: Array,
+    covariance: Array,
+    doubt: float,
 ) -> tuple[Array, Array]:
     """The residual that the base's contacts leave, and its covariance if their forces are off by `doubt`."""
     rows = sensor_map(twists, poses)
@@ -63,7 +69,11 @@ def spawn(
     anywhere = math.log(FACE_AREA * len(surface.bodies) / (2 * math.pi * KERNEL_WIDTH**2))
     cost = 0.0
     for j in range(count):
-        face, point, force = proposals.faces[row, j], c.vector(proposals.points[row, j]), c.vector(proposals.forces[row, j])
+        face, point, force = (
+            proposals.faces[row, j],
+            c.vector(proposals.points[row, j]),
+            c.vector(proposals.forces[row, j]),
+        )
         pose, width = frame.poses[surface.bodies[face]], max(_FORCE_WIDTH, c.norm(force))
         cost += _BASE_COST * (surface.bodies[face] == 0)
         while slot_of(particle, fresh_label) >= 0:
@@ -97,7 +107,9 @@ def _allocate(
                 elif slot_of(base, leader.sets[k]) >= 0:
                     total = math.inf
                 else:
-                    new = c.to_root(poses[surface.bodies[proposals.faces[row, j]]], c.vector(proposals.points[row, j]))
+                    new = c.to_root(
+                        poses[surface.bodies[proposals.faces[row, j]]], c.vector(proposals.points[row, j])
+                    )
                     old = c.to_root(poses[surface.bodies[leader.faces[k]]], point_of(leader, k))
                     total += math.sqrt(c.squared_distance(new, old))
             if total < least:
@@ -110,7 +122,9 @@ def as_proposal(particle: Record, base: Record) -> Proposals:
     """The contacts that a particle has beyond the base, if those are one or two."""
     own = [k for k in range(MAX_CONTACTS) if k < particle.count and slot_of(base, particle.sets[k]) < 0]
     rows = 1 if 1 <= len(own) <= 2 else 0
-    proposals = Proposals(np.zeros((rows, 2), np.int64), np.zeros((rows, 2, 3)), np.zeros((rows, 2, 3)), np.zeros(rows))
+    proposals = Proposals(
+        np.zeros((rows, 2), np.int64), np.zeros((rows, 2, 3)), np.zeros((rows, 2, 3)), np.zeros(rows)
+    )
     for j in range(2 * rows):
         proposals.faces[0, j] = particle.faces[own[-j]]
         c.store(proposals.points[0, j], 0, point_of(particle, own[-j]))
@@ -137,10 +151,25 @@ def spawn_all(
             spawn(sibling, leader, itself, 0, frame, surface, fresh_label, age, True, friction, work)
             credit = log_weight(grown) - log_weight(sibling) - 1.0
     for row in range(len(proposals.costs)):
-        if live < len(order) and base.count + 1 + (proposals.faces[row, 0] != proposals.faces[row, 1]) <= most:
+        if (
+            live < len(order)
+            and base.count + 1 + (proposals.faces[row, 0] != proposals.faces[row, 1]) <= most
+        ):
             pool[order[live]] = base
             particle = pool[order[live]]
-            spawn(particle, leader, proposals, row, frame, surface, fresh_label, age, credit != 0, friction, work)
+            spawn(
+                particle,
+                leader,
+                proposals,
+                row,
+                frame,
+                surface,
+                fresh_label,
+                age,
+                credit != 0,
+                friction,
+                work,
+            )
             particle.evidence += credit
             live += 1
     return live

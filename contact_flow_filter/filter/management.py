@@ -68,7 +68,9 @@ class Management:
         history.append((time - period, leader))
         if self._unexplained and time - self._event_start > _EVENT:
             self._event_start, self._rounds = time, 0
-            self._anchor = next((past for past in reversed(history) if time - past[0] >= _ANCHOR_AGE), history[0])
+            self._anchor = next(
+                (past for past in reversed(history) if time - past[0] >= _ANCHOR_AGE), history[0]
+            )
         searching = time - self._event_start <= _EVENT
         self._rounds += 1
         if self._rounds % (1 if searching and self._rounds < 8 else 2 if searching else _IDLE_ROUNDS):
@@ -79,7 +81,13 @@ class Management:
         since, base = self._anchor if from_anchor else (history[-1][0], self._challenge(leader))
         noise = observation.noise
         residual, covariance = remainder(
-            base[0], self._surface, self._chain.twists, poses, observation.residual, noise.sensor + noise.model, 0.05
+            base[0],
+            self._surface,
+            self._chain.twists,
+            poses,
+            observation.residual,
+            noise.sensor + noise.model,
+            0.05,
         )
         most = self._settings.max_contacts if searching else leader["count"][0]
         if self._proposer.ask(Request(poses, residual, covariance, bool(most - base["count"][0] >= 2))):
@@ -124,4 +132,6 @@ class Management:
 
     def _misfit(self, particle: Record, dropped: int, frame: Frame) -> float:
         friction = self._settings.friction
-        return rounds.misfit_without(particle, dropped, frame, self._surface, friction, self._spare, self._scratch)
+        return rounds.misfit_without(
+            particle, dropped, frame, self._surface, friction, self._spare, self._scratch
+        )

@@ -83,12 +83,20 @@ def _best_change(start: int, channels: int, errors: Array, work: Record) -> floa
 
 
 @c.inner_kernel
-def follow(particle: Record, k: int, step: c.Vector, expected: float, change: c.Vector, period: float) -> None:
+def follow(
+    particle: Record, k: int, step: c.Vector, expected: float, change: c.Vector, period: float
+) -> None:
     """Learn from one update: the point's `step`, its `expected` square, and the force's `change`."""
     point, force = BLOCK * k, BLOCK * k + FORCE
     slow, fast = period / (period + _SLIDE_TIME), period / (period + _TREND_TIME)
-    c.store(particle.trend, point, c.add(c.scale(c.vector(particle.trend, point), 1 - slow), step, slow / period))
-    c.store(particle.trend, force, c.add(c.scale(c.vector(particle.trend, force), 1 - fast), change, fast / period))
+    c.store(
+        particle.trend, point, c.add(c.scale(c.vector(particle.trend, point), 1 - slow), step, slow / period)
+    )
+    c.store(
+        particle.trend,
+        force,
+        c.add(c.scale(c.vector(particle.trend, force), 1 - fast), change, fast / period),
+    )
     # Scaled so that the drift of a point that sticks has a squared length of about 2.
     standard = math.sqrt(4 * slow / (expected + 1e-18))
     c.store(particle.drift[k], 0, c.add(c.scale(c.vector(particle.drift[k]), 1 - slow), step, standard))

@@ -91,7 +91,13 @@ def widen(particle: Record, start: int, variance: float) -> None:
 
 @c.kernel
 def add_contact(
-    particle: Record, label: int, face: int, point: c.Vector, force: c.Vector, width: float, force_width: float
+    particle: Record,
+    label: int,
+    face: int,
+    point: c.Vector,
+    force: c.Vector,
+    width: float,
+    force_width: float,
 ) -> None:
     k, start = particle.count, BLOCK * particle.count
     particle.count += 1

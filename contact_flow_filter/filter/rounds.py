@@ -34,7 +34,13 @@ def momentary_frame(chain: Chain, position: Array, residual: Array, sensor: Arra
 
 @c.kernel
 def misfit_without(
-    particle: Record, dropped: int, frame: Frame, surface: Surface, friction: float, spare: Array, scratch: Array
+    particle: Record,
+    dropped: int,
+    frame: Frame,
+    surface: Surface,
+    friction: float,
+    spare: Array,
+    scratch: Array,
 ) -> float:
     """The QP error if one contact is dropped, or none for -1, and the other forces are free."""
     spare[0] = particle

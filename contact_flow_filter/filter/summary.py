@@ -52,11 +52,17 @@ def _within(squared_distance: float, spread: Array) -> float:
     variance = (spread[0, 0] + spread[1, 1] + spread[2, 2]) / 2 + 0.002**2
     at_centre = 1 - math.exp(-(RADIUS**2) / (2 * variance))
     edge = 1 + math.exp(-1.7 * RADIUS / math.sqrt(variance))
-    return at_centre * edge / (1 + math.exp(min(1.7 * (math.sqrt(squared_distance) - RADIUS) / math.sqrt(variance), 50)))
+    return (
+        at_centre
+        * edge
+        / (1 + math.exp(min(1.7 * (math.sqrt(squared_distance) - RADIUS) / math.sqrt(variance), 50)))
+    )
 
 
 @c.kernel
-def summarise(pool: Array, order: Array, live: int, published: int, poses: Array, surface: Surface, table: Array) -> int:
+def summarise(
+    pool: Array, order: Array, live: int, published: int, poses: Array, surface: Surface, table: Array
+) -> int:
     """Choose the particle to publish, never an average of modes; put its contacts' uncertainty in `table`.
 
     It is the one with the most belief near its contacts. Returns its slot; `published` is the last one's.
@@ -67,7 +73,9 @@ def summarise(pool: Array, order: Array, live: int, published: int, poses: Array
         if weights[candidate] > 0.05 * weights[0]:
             particle, mass = pool[order[candidate]], 0.1 * weights[candidate]
             for k in range(particle.count):
-                mass += _uncertainty(_place(particle, k, poses, surface), pool, order, weights, poses, surface, table[k])
+                mass += _uncertainty(
+                    _place(particle, k, poses, surface), pool, order, weights, poses, surface, table[k]
+                )
             mass += (_LOYALTY - 1) * weights[candidate] * (order[candidate] == published)
             if mass > most:
                 chosen, most = order[candidate], mass
@@ -87,15 +95,22 @@ def _uncertainty(
             other = pool[order[i]]
             k, distance = _nearest(other, point, poses, surface)
             row[PROBABILITY] += weight * _within(distance, other.spread[k])
-            pose, offset = poses[surface.bodies[other.faces[k]]], c.subtract(_place(other, k, poses, surface), point)
+            pose, offset = (
+                poses[surface.bodies[other.faces[k]]],
+                c.subtract(_place(other, k, poses, surface), point),
+            )
             for a in range(3):
                 turned = c.rotate(pose, c.rotate(other.spread[k], c.vector(pose[a])))
-                c.store(moment, 3 * a, c.add(c.vector(moment, 3 * a), c.add(turned, offset, offset[a]), weight))
+                c.store(
+                    moment, 3 * a, c.add(c.vector(moment, 3 * a), c.add(turned, offset, offset[a]), weight)
+                )
     return float(row[PROBABILITY])
 
 
 @c.kernel
-def draw(pool: Array, order: Array, live: int, label: int, normal: Array, poses: Array, surface: Surface) -> Array:
+def draw(
+    pool: Array, order: Array, live: int, label: int, normal: Array, poses: Array, surface: Surface
+) -> Array:
     """Systematic resampling of one set into a surface point for each row of Gaussian noise in `normal`."""
     weights, slots = weights_of(pool, order, live), np.zeros(live, np.int64)
     for i in range(live):
@@ -113,5 +128,9 @@ def draw(pool: Array, order: Array, live: int, label: int, normal: Array, poses:
             for b in range(a):
                 points[n, a] += factor[a, b] * normal[n, b]
         body, point = surface.bodies[particle.faces[k]], c.vector(points[n])
-        c.store(points[n], 0, c.to_root(poses[body], onto_face(surface, nearest_face(surface, body, point), point)))
+        c.store(
+            points[n],
+            0,
+            c.to_root(poses[body], onto_face(surface, nearest_face(surface, body, point), point)),
+        )
     return points

@@ -18,7 +18,9 @@ _CONTACT_COST = 60.0  # [1/s] off the log-weight, so that a contact must keep ea
 
 
 @c.kernel
-def update(particle: Record, frame: Frame, surface: Surface, period: float, friction: float, work: Record) -> None:
+def update(
+    particle: Record, frame: Frame, surface: Surface, period: float, friction: float, work: Record
+) -> None:
     """Carry a particle over `period` seconds, and weigh it against the frame's residual."""
     for i in range(STATE):
         work.state[i] = particle.state[i]
@@ -42,7 +44,9 @@ def update(particle: Record, frame: Frame, surface: Surface, period: float, fric
     for k in range(particle.count):
         normal = c.vector(surface.normals[particle.faces[k]])
         step = c.subtract(c.vector(particle.state, BLOCK * k), c.vector(work.state, BLOCK * k))
-        change = c.subtract(c.vector(particle.state, BLOCK * k + FORCE), c.vector(work.state, BLOCK * k + FORCE))
+        change = c.subtract(
+            c.vector(particle.state, BLOCK * k + FORCE), c.vector(work.state, BLOCK * k + FORCE)
+        )
         expected = work.values[k] - _tangent_variance(particle, k, surface)
         motion.follow(particle, k, c.add(step, normal, -c.dot(step, normal)), expected, change, period)
 
@@ -71,7 +75,15 @@ def _observe_all(particle: Record, channels: int, size: int, work: Record) -> tu
     misfit, volume = 0.0, 1.0
     for i in range(channels):
         square, variance = _observe(
-            particle.state, particle.covariance, size, work.jacobian[i], 0, size, work.targets[i], 1.0, work.gain
+            particle.state,
+            particle.covariance,
+            size,
+            work.jacobian[i],
+            0,
+            size,
+            work.targets[i],
+            1.0,
+            work.gain,
         )
         misfit, volume = misfit + square, volume * variance
     return misfit, volume
@@ -125,7 +137,9 @@ def _constrain(particle: Record, surface: Surface, friction: float, work: Record
     strain, volume = 0.0, 1.0
     for k in range(particle.count):
         face = particle.faces[k]
-        square, variance = _hold(k, c.vector(surface.normals[face]), c.vector(surface.centres[face]), size, work)
+        square, variance = _hold(
+            k, c.vector(surface.normals[face]), c.vector(surface.centres[face]), size, work
+        )
         strain, volume = strain + square, volume * variance / KERNEL_WIDTH**2
     for k in range(particle.count):
         point = c.vector(work.state, BLOCK * k)
@@ -153,7 +167,9 @@ def _hold(k: int, normal: c.Vector, through: c.Vector, size: int, work: Record) 
     start = BLOCK * k
     c.store(work.row, start, normal)
     target = c.dot(normal, through)
-    return _observe(work.state, work.covariance, size, work.row, start, start + 3, target, _SURFACE_ERROR**2, work.gain)
+    return _observe(
+        work.state, work.covariance, size, work.row, start, start + 3, target, _SURFACE_ERROR**2, work.gain
+    )
 
 
 @c.inner_kernel

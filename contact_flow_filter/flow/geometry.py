@@ -33,7 +33,9 @@ class GeometrySampler:
         single = bodies[:, 0] == bodies[:, 1]
         faces[single, 1] = faces[single, 0]
         if request.covariance[0, 0] < UNMEASURED:
-            crossings = line_of_force(request.residual, request.poses, surface, np.flatnonzero(shares.diagonal()))
+            crossings = line_of_force(
+                request.residual, request.poses, surface, np.flatnonzero(shares.diagonal())
+            )
             faces = np.vstack([faces, np.column_stack([crossings, crossings])])
         samples = start_from(surface, faces, surface.centres[faces].astype(float), size)
         refine(samples, frame, surface, size, 1)
@@ -53,13 +55,17 @@ def line_of_force(residual: Array, poses: Array, surface: Surface, bodies: Array
 @c.kernel
 def _off_line(residual: Array, pose: Array, surface: Surface, body: int) -> Array:
     force = c.vector(residual)
-    through = c.to_body(pose, c.scale(c.cross(force, c.vector(residual, 3)), 1 / (c.dot(force, force) + 1e-9)))
+    through = c.to_body(
+        pose, c.scale(c.cross(force, c.vector(residual, 3)), 1 / (c.dot(force, force) + 1e-9))
+    )
     direction = c.unrotate(pose, c.scale(force, 1 / (c.norm(force) + 1e-9)))
     faces = range(surface.starts[body], surface.starts[body + 1], _STRIDE)
     costs = np.empty(len(faces))
     for i, face in enumerate(faces):
         off = c.norm(c.cross(c.subtract(c.vector(surface.centres[face]), through), direction))
-        costs[i] = (off / 0.015) ** 2 + (slant_cost(c.vector(surface.normals[face]), direction) if off < 0.05 else 20)
+        costs[i] = (off / 0.015) ** 2 + (
+            slant_cost(c.vector(surface.normals[face]), direction) if off < 0.05 else 20
+        )
     return costs
 
 
@@ -94,7 +100,9 @@ def _evidence(frame: Frame, starts: Array, size: float, pairs: bool) -> Array:
                 continue
             for i in range(channels):
                 for j in range(i + 1):
-                    factor[i, j] = covariances[first, i, j] + covariances[second, i, j] * (first < second) + (i == j)
+                    factor[i, j] = (
+                        covariances[first, i, j] + covariances[second, i, j] * (first < second) + (i == j)
+                    )
             c.cholesky(factor, channels)
             evidence[first, second] = -c.whiten(factor, frame.residual.copy(), channels) / 2
             for i in range(channels):

@@ -32,7 +32,9 @@ class FlowSampler:
 
 
 @c.kernel
-def _inputs(poses: Array, frames: Array, residual: Array, covariance: Array) -> tuple[Array, Array, Array, Array]:
+def _inputs(
+    poses: Array, frames: Array, residual: Array, covariance: Array
+) -> tuple[Array, Array, Array, Array]:
     """The model knows only axis frames; the root link's frame may stay, as its features ignore it."""
     axes = np.zeros((1, len(poses), 4, 4), np.float32)
     for body in range(len(poses)):
@@ -42,7 +44,12 @@ def _inputs(poses: Array, frames: Array, residual: Array, covariance: Array) -> 
                     axes[0, body, i, j] += poses[body, i, k] * frames[body, k, j]
     noise = np.sqrt(np.mean(np.diag(covariance)[WRENCH:]))
     has_wrench = covariance[0, 0] < UNMEASURED
-    return axes, residual.astype(np.float32).reshape(1, -1), np.full((1, 1), noise, np.float32), np.full((1, 1), has_wrench, np.float32)
+    return (
+        axes,
+        residual.astype(np.float32).reshape(1, -1),
+        np.full((1, 1), noise, np.float32),
+        np.full((1, 1), has_wrench, np.float32),
+    )
 
 
 @c.kernel

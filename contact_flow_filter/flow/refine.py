@@ -27,7 +27,9 @@ _WORK = np.dtype(
 
 def start_from(surface: Surface, faces: Array, points: Array, size: float) -> Proposals:
     """Samples that push straight in, with `size` newtons."""
-    return Proposals(faces, points, np.multiply(surface.normals[faces], -size, dtype=float), np.zeros(len(faces)))
+    return Proposals(
+        faces, points, np.multiply(surface.normals[faces], -size, dtype=float), np.zeros(len(faces))
+    )
 
 
 @c.kernel
@@ -49,7 +51,9 @@ def refine(samples: Proposals, frame: Frame, surface: Surface, size: float, step
 
 
 @c.inner_kernel
-def _step(samples: Proposals, row: int, count: int, frame: Frame, surface: Surface, size: float, work: Record) -> float:
+def _step(
+    samples: Proposals, row: int, count: int, frame: Frame, surface: Surface, size: float, work: Record
+) -> float:
     """Solve for the forces and one step of the points, and return the longest step."""
     unknowns, channels = _UNKNOWNS * count, len(frame.residual)
     for k in range(count):
@@ -68,7 +72,9 @@ def _step(samples: Proposals, row: int, count: int, frame: Frame, surface: Surfa
         work.values[a] = _product(work.jacobian[a], frame.residual, channels)
         for b in range(a + 1):
             work.matrix[a, b] = _product(work.jacobian[a], work.jacobian[b], channels) + (a == b)
-    cost = (_product(frame.residual, frame.residual, channels) - c.solve(work.matrix, work.values, unknowns)) / 2
+    cost = (
+        _product(frame.residual, frame.residual, channels) - c.solve(work.matrix, work.values, unknowns)
+    ) / 2
 
     longest = 0.0
     for k in range(count):
@@ -76,10 +82,14 @@ def _step(samples: Proposals, row: int, count: int, frame: Frame, surface: Surfa
         normal = c.vector(surface.normals[face])
         first, second = c.tangents(normal)
         step = c.add(c.scale(first, _STEP * values[0]), second, _STEP * values[1])
-        force = c.add(c.scale(c.add(c.scale(first, values[2]), second, values[3]), 0.3), normal, 2.0 * values[4])
+        force = c.add(
+            c.scale(c.add(c.scale(first, values[2]), second, values[3]), 0.3), normal, 2.0 * values[4]
+        )
         length = c.norm(step)
         point = c.add(c.vector(samples.points[row, k]), step, min(1.0, 2 * _STEP / (length + 1e-12)))
-        face = walk(surface, nearby_face(surface, surface.bodies[face], point) if length > 0.008 else face, point)
+        face = walk(
+            surface, nearby_face(surface, surface.bodies[face], point) if length > 0.008 else face, point
+        )
         samples.faces[row, k] = face
         c.store(samples.points[row, k], 0, onto_face(surface, face, point))
         c.store(samples.forces[row, k], 0, c.scale(force, size))

@@ -25,7 +25,9 @@ class Session:
 
     def __init__(self, path: Path, samples: int, provider: str = "cpu") -> None:
         if not path.is_file():
-            raise ModelError(f"There is no model at {path}. Set flow.model to an .onnx file, 'auto' or 'none'.")
+            raise ModelError(
+                f"There is no model at {path}. Set flow.model to an .onnx file, 'auto' or 'none'."
+            )
         options = ort.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # failures are raised, and reported in this package's words
@@ -37,7 +39,9 @@ class Session:
         if self._session.get_providers()[0] != _PROVIDERS[provider]:
             raise ModelError("ONNX Runtime could not start CUDA")
         self.path, self.provider = path, provider
-        self.card = ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, ""), str(path))
+        self.card = ModelCard.from_json(
+            self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, ""), str(path)
+        )
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         return self._session.run(None, inputs)  # type: ignore[no-any-return]

@@ -7,13 +7,11 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import error_model
-from contact_flow_filter.observer.learner import Learner
+from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
 
-ZEROING = 0.2
-"""[s] of data in which the arm is taken to be untouched."""
 _REFRESH = 0.01  # [s] between updates of the noise
 _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
 _CALMING = 0.15  # [s] in which the arm's activity fades
@@ -25,7 +23,9 @@ def touch_threshold(channels: int) -> float:
 
 
 class Correction:
-    def __init__(self, dynamics: Dynamics, momentum: MomentumObserver, learner: Learner, wrench: bool) -> None:
+    def __init__(
+        self, dynamics: Dynamics, momentum: MomentumObserver, learner: Learner, wrench: bool
+    ) -> None:
         self._dynamics, self._momentum, self.learner = dynamics, momentum, learner
         channels = len(momentum.residual)
         self._first = 0 if wrench else WRENCH
@@ -33,33 +33,40 @@ class Correction:
         self._regressor = np.zeros((channels, len(learner.mean)))
         self._acceleration_noise = np.zeros(channels - WRENCH)
         self._factor = np.eye(channels)
-        self._pending: deque[tuple[float, Array, Array, Array, float]] = deque()
-        self._refreshed = self._sampled = self._touched_at = -math.inf
+        self._pending: deque[Lesson] = deque()
         self._activity = 0.0
-        self.zeroing_left = ZEROING
         self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
         self.residual = np.zeros(channels)
         self.touched = False
+        self.lesson: Lesson | None = None
+        """The newest independent sample."""
+        self.restart()
 
     def restart(self) -> None:
         """After a gap, or a jump in time."""
         self._pending.clear()
         self._refreshed = self._sampled = self._touched_at = -math.inf
 
-    def update(self, time: float, wrench_period: float) -> None:
+    def update(self, time: float, wrench_period: float, trusting: bool) -> bool:
+        """While `trusting`, the arm is taken to be untouched. Returns whether the noise is new."""
         momentum = self._momentum
         acceleration = error_model.significant(momentum.acceleration, self._acceleration_noise)
         inertial = self._dynamics.regressor(momentum.position, momentum.velocity, acceleration)
-        error_model.fill_regressor(self._regressor, inertial, momentum.stages, momentum.velocity, momentum.bandwidth)
-        if time - self._refreshed > 0.99 * _REFRESH:
-            self._refresh(time, wrench_period, acceleration)
-        self.residual, surprise = _correct(momentum.residual, self._regressor, self.learner.mean, self._factor, self._first)
-        self.touched = surprise > self._threshold and self.zeroing_left <= 0
+        error_model.fill_regressor(
+            self._regressor, inertial, momentum.stages, momentum.velocity, momentum.bandwidth
+        )
+        if refreshed := time - self._refreshed > 0.99 * _REFRESH:
+            self._refresh(time, wrench_period, acceleration, trusting)
+        self.residual, surprise = _correct(
+            momentum.residual, self._regressor, self.learner.mean, self._factor, self._first
+        )
+        self.touched = surprise > self._threshold and not trusting
         if self.touched:
             self._touched_at = time
             self._pending.clear()
+        return refreshed
 
-    def _refresh(self, time: float, wrench_period: float, acceleration: Array) -> None:
+    def _refresh(self, time: float, wrench_period: float, acceleration: Array, trusting: bool) -> None:
         momentum, learner = self._momentum, self.learner
         period = _REFRESH if self._refreshed == -math.inf else time - self._refreshed
         self._refreshed = time
@@ -73,10 +80,12 @@ class Correction:
             np.fill_diagonal(sensor[:WRENCH], UNMEASURED)
         if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
             self._sampled = time
-            self._pending.append((time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity))
-        while self._pending and (self.zeroing_left > 0 or time - self._pending[0][0] > _GUARD):
-            learner.learn(*self._pending.popleft()[1:])
-        self.zeroing_left -= period
+            self.lesson = Lesson(
+                time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity
+            )
+            self._pending.append(self.lesson)
+        while self._pending and (trusting or time - self._pending[0].time > _GUARD):
+            learner.learn(self._pending.popleft())
 
         own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth)
         model = learner.uncertainty(own, self._activity)
@@ -90,8 +99,10 @@ class Correction:
 @c.kernel
 def _activity(velocity: Array, acceleration: Array) -> float:
     """About 1 in brisk motion and 0 at rest. Friction sets in at a crawl, so speed counts early."""
-    speed = np.sum(velocity**2)
-    return float(speed / (speed + 0.5) + np.sum(acceleration**2) / 300)
+    speed = jolt = 0.0
+    for j in range(len(velocity)):
+        speed, jolt = speed + velocity[j] ** 2, jolt + acceleration[j] ** 2
+    return speed / (speed + 0.5) + jolt / 300
 
 
 @c.kernel

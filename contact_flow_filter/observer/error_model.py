@@ -58,7 +58,9 @@ def significant(values: Array, variances: Array) -> Array:
 
 
 @c.kernel
-def fill_regressor(regressor: Array, inertial: Array, stages: Array, velocity: Array, bandwidth: float) -> None:
+def fill_regressor(
+    regressor: Array, inertial: Array, stages: Array, velocity: Array, bandwidth: float
+) -> None:
     """The map from the parameters to the residual that they cause; (channels, parameters)."""
     channels = len(regressor)
     for i in range(channels):

@@ -4,6 +4,8 @@ It serves as zeroing, drift tracking, payload identification and calibration. It
 residual must be to be a push. What no parameter explains is learnt as extra noise, at rest and in motion.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from contact_flow_filter import compiled as c
@@ -13,11 +15,23 @@ from contact_flow_filter.values import Array
 _ADAPTATION = 0.08  # of the extra noise, for each sample
 
 
+class Lesson(NamedTuple):
+    """One independent sample of the uncorrected residual."""
+
+    time: float
+    regressor: Array
+    residual: Array
+    sensor: Array
+    activity: float
+
+
 class Learner:
     def __init__(self, mean: Array, covariance: Array, channels: int) -> None:
         self.mean, self.covariance = mean.copy(), covariance.copy()
         joints = channels - 6
-        self.roughness = np.array([per_channel(joints, 0.15, 0.03, 0.03), per_channel(joints, 1.0, 0.4, 0.4)]) ** 2
+        self.roughness = (
+            np.array([per_channel(joints, 0.15, 0.03, 0.03), per_channel(joints, 1.0, 0.4, 0.4)]) ** 2
+        )
         """Extra variance of each channel: at rest, and for each unit of activity."""
         self._wander = per_channel(joints, 0.02, 0.003, 0.003) ** 2  # [1/s]
         self._drift = per_channel(joints, 0.015, 0.002, 0.002) ** 2  # [1/s²]
@@ -36,10 +50,14 @@ class Learner:
         covariance.flat[:: len(covariance) + 1] += self.roughness[0] + activity * self.roughness[1]
         return covariance
 
-    def learn(self, regressor: Array, residual: Array, sensor: Array, activity: float) -> None:
-        """From one independent sample of the uncorrected residual."""
+    def learn(self, lesson: Lesson) -> None:
         self._unlearnt = 0.0
-        _learn(self.mean, self.covariance, self.roughness, regressor, residual, sensor, activity)
+        _learn(self.mean, self.covariance, self.roughness, *lesson[1:])
+
+    def doubt(self, first: int, deviations: Array) -> None:
+        """Some parameters, from `first` on, may just have changed by about this much."""
+        indices = np.arange(first, first + len(deviations))
+        self.covariance[indices, indices] += deviations**2
 
 
 @c.kernel

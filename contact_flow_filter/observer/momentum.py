@@ -95,7 +95,9 @@ def _gain(bandwidth: float, period: float) -> float:
 
 
 @c.inner_kernel
-def _measure_jitter(now: Array, previous: Array, slopes: Array, jitter: Array, clock: Array, period: float) -> None:
+def _measure_jitter(
+    now: Array, previous: Array, slopes: Array, jitter: Array, clock: Array, period: float
+) -> None:
     """White noise shows in second differences, where motion and pushes hardly do."""
     clock[1] += clock[0] > 1
     weight = max(1 / max(clock[1], 1.0), period / _JITTER_TIME)
@@ -112,7 +114,9 @@ def _measure_jitter(now: Array, previous: Array, slopes: Array, jitter: Array, c
 
 
 @c.kernel
-def _propagate(jitter: Array, inertia: Array, bandwidth: float, period: float, wrench_period: float) -> tuple[Array, Array]:
+def _propagate(
+    jitter: Array, inertia: Array, bandwidth: float, period: float, wrench_period: float
+) -> tuple[Array, Array]:
     period = max(period, 1e-5)
     gain = _gain(bandwidth, period)
     passed = gain * (2 - 2 * gain + gain**2) / (2 - gain) ** 3  # of white noise, through both stages

@@ -1,17 +1,23 @@
 """The observer as its callers see it: raw samples in; an observation, or the reason for none, out."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.errors import RobotError
+from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.streams import Streams
+from contact_flow_filter.observer.tare import TareWatch
+from contact_flow_filter.observer.zeroing import ZEROING, Zeroing
+from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.dynamics import Dynamics
+from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.values import WRENCH, Array, Fault, Observation
 
@@ -19,52 +25,85 @@ STALE = 0.04
 """[s] without data, or five of its periods, after which a stream has stopped."""
 _JUMP_BACK = 0.25  # [s] an older stamp is a new run, such as a looping bag, and not a late message
 
-ZEROING = Fault("zeroing", "Zeroing the sensors. Do not touch the arm for a moment.")
+_BIAS_STEP = Fault("bias_step", "The base sensor was tared. Its new bias is being learnt.")
 _SETTLING = Fault("settling", "The input was interrupted; the observer is settling.")
 _NO_WRENCH = Fault(
-    "no_wrench", "No base wrench is arriving. Check its topic, or set use_base_wrench:=false if there is no sensor."
+    "no_wrench",
+    "No base wrench is arriving. Check its topic, or set use_base_wrench:=false if there is no sensor.",
 )
-_BAD_WRENCH = Fault("bad_wrench", "The base wrench is not finite. Check the force/torque sensor and its driver.")
-_STUCK_STAMPS = Fault("stuck_stamps", "The joint states' stamps do not advance. Have the driver stamp each one.")
+_BAD_WRENCH = Fault(
+    "bad_wrench", "The base wrench is not finite. Check the force/torque sensor and its driver."
+)
+_STUCK_STAMPS = Fault(
+    "stuck_stamps", "The joint states' stamps do not advance. Have the driver stamp each one."
+)
 
 
 class Observer:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         self._arm, self._settings = arm, settings
-        self._dynamics = Dynamics(arm, settings.gravity)
-        self._dynamics.carry(settings.payload)
+        self.dynamics = Dynamics(arm, settings.gravity)
+        if self.dynamics.parameters[:, 0].sum() < 0.05:
+            raise RobotError(
+                f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."
+            )
+        self._payload = settings.payload
+        self.dynamics.carry(self._payload)
+        path = Path(settings.calibration).expanduser()
+        self._calibration = Calibration.load(path, arm, settings) if settings.calibration else None
         self._no_velocity = np.full(arm.joint_count, np.nan)
+        self.trusting = False
+        """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
 
     def reset(self) -> None:
         """Forget all that was learnt, and start again."""
-        self._streams = Streams(self._arm, self._settings)
-        self._momentum = MomentumObserver(self._dynamics, self._settings.observer.bandwidth)
-        self._period = 0.0
-        self._late = 0
-        self._bad_wrench = False
-        self._answer: Observation | Fault = ZEROING
+        self._streams, self._tare = Streams(self._arm, self._settings), TareWatch()
+        self.momentum = MomentumObserver(self.dynamics, self._settings.observer.bandwidth)
+        self._period, self._late, self._bad_wrench = 0.0, 0, False
+        self._tared_at = -math.inf
         self.zero()
         self._interrupt()
 
-    def zero(self) -> None:
+    def zero(self, meanwhile: Fault = ZEROING) -> None:
         """Take the arm to be untouched now."""
-        covariance = prior_covariance(self._dynamics.parameters)
-        learner = Learner(np.zeros(len(covariance)), covariance, WRENCH + self._arm.joint_count)
-        self._correction = Correction(self._dynamics, self._momentum, learner, self._settings.use_base_wrench)
+        if self._calibration:
+            learner = self._calibration.learner(self.dynamics)
+        else:
+            covariance = prior_covariance(self.dynamics.parameters)
+            learner = Learner(np.zeros(len(covariance)), covariance, WRENCH + self._arm.joint_count)
+        self.correction = Correction(self.dynamics, self.momentum, learner, self._settings.use_base_wrench)
+        self._zeroing = Zeroing(self.momentum, self.correction, self._settings.use_base_wrench, meanwhile)
+        self._answer: Observation | Fault = meanwhile
 
     def carry(self, payload: Payload) -> None:
-        """Declare the load that the arm carries from now on."""
-        self._dynamics.carry(payload)
+        """Declare the load that the arm carries from now on. It is taken to be right to a tenth or so."""
+        learner = self.correction.learner
+        change = abs(payload.mass - self._payload.mass)
+        learner.doubt(
+            len(learner.mean) - BODY_PARAMETERS, change * np.array([0.05] + [0.015] * 3 + [0.003] * 6)
+        )
+        self._payload = payload
+        self.dynamics.carry(payload)
+        self._zeroing.trust()
         self._interrupt()
 
     def add_wrench(self, time: float, wrench: Array) -> None:
         """The base sensor's force and moment, in its own frame."""
         self._bad_wrench = not _finite(wrench)
-        if not self._bad_wrench:
-            self._streams.add_wrench(time, wrench)
+        if self._bad_wrench or not self._settings.use_base_wrench:
+            return
+        wrench, tared = self._tare.restore(wrench, self.correction.residual)
+        if tared:
+            self._tared_at = self._streams.joint_time
+            self.correction.learner.doubt(
+                0, 3 * np.repeat(self._tare.typical_step.reshape(2, 3).max(axis=1), 3)
+            )
+        self._streams.add_wrench(time, wrench)
 
-    def add_joints(self, time: float, position: Array, velocity: Array | None, effort: Array) -> Observation | Fault:
+    def add_joints(
+        self, time: float, position: Array, effort: Array, velocity: Array | None
+    ) -> Observation | Fault:
         """Each array is in the order of `Arm.joint_names`."""
         streams = self._streams
         period = time - streams.joint_time
@@ -86,7 +125,7 @@ class Observer:
         return self._answer
 
     def _integrate(self) -> None:
-        streams, momentum = self._streams, self._momentum
+        streams, momentum = self._streams, self.momentum
         longest = max(STALE, 5 * self._period, 5 * streams.wrench_period)
         for time, position, velocity, measured in streams.ready():
             if time - self._integrated > longest:
@@ -96,22 +135,33 @@ class Observer:
                 momentum.update(time, position, velocity, measured)
                 self._integrated = time
                 if time >= self._settled_at:
-                    self._correction.update(time, streams.wrench_period)
+                    self._correct(time)
+
+    def _correct(self, time: float) -> None:
+        zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
+        refreshed = correction.update(time, self._streams.wrench_period, zeroing.running or self.trusting)
+        if (refreshed or correction.touched != was_touched) and not self.trusting:
+            zeroing.update(time)
+            if zeroing.again:
+                self.zero(zeroing.fault or ZEROING)
 
     def _observe(self, time: float, position: Array) -> Observation | Fault:
-        streams, correction = self._streams, self._correction
-        if self._settings.use_base_wrench and time - streams.wrench_time > max(STALE, 5 * streams.wrench_period):
+        streams, correction = self._streams, self.correction
+        longest = max(STALE, 5 * streams.wrench_period)
+        if self._settings.use_base_wrench and time - max(streams.wrench_time, streams.started) > longest:
             return _BAD_WRENCH if self._bad_wrench else _NO_WRENCH
-        if correction.zeroing_left > 0:
-            return ZEROING
-        if self._integrated < self._settled_at or time - self._integrated > max(STALE, 5 * streams.wrench_period):
+        if self._zeroing.fault:
+            return self._zeroing.fault
+        if time - self._tared_at < 0.1:
+            return _BIAS_STEP
+        if self._integrated < self._settled_at or time - self._integrated > longest + self._period:
             return _SETTLING
-        lagged = self._momentum.position.copy()
+        lagged = self.momentum.position.copy()
         return Observation(time, position, lagged, correction.residual, correction.noise, correction.touched)
 
     def _interrupt(self) -> None:
-        self._momentum.restart()
-        self._correction.restart()
+        self.momentum.restart()
+        self.correction.restart()
         self._integrated, self._settled_at = -math.inf, math.inf
 
     def _repeat(self, time: float) -> Observation | Fault:
@@ -123,11 +173,21 @@ class Observer:
 
     def _not_finite(self, position: Array, effort: Array) -> Fault:
         field, values = ("effort", effort) if _finite(position) else ("position", position)
-        names = [name for name, value in zip(self._arm.joint_names, values, strict=True) if not abs(value) < 1e6]
+        names = [
+            name for name, value in zip(self._arm.joint_names, values, strict=True) if not abs(value) < 1e6
+        ]
         return Fault(
             f"bad_{field}",
             f"The {field} of {', '.join(names)} is not finite. Have the driver publish that state interface.",
         )
+
+
+def rehearse(arm: Arm, progress: Progress) -> None:
+    """Call every kernel, so that none is left to compile when samples come."""
+    observer, still = Observer(arm, Settings()), np.zeros(arm.joint_count)
+    for step in progress(range(12), "Preparing the observer"):
+        observer.add_wrench(0.01 * step, np.zeros(WRENCH))
+        observer.add_joints(0.01 * step, still, still, still)
 
 
 @c.kernel

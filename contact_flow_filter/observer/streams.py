@@ -34,6 +34,7 @@ class Streams:
         self._clock_offset = 0.0
         self.joint_time = self.wrench_time = -math.inf
         """Of the newest samples, on the joints' clock."""
+        self.started = math.inf
         self.wrench_period = 0.0
 
     def restart(self) -> None:
@@ -61,6 +62,7 @@ class Streams:
         sample = np.array((position, velocity, effort))
         last, period = self._last, time - self.joint_time
         self._last, self.joint_time = sample, time
+        self.started = min(self.started, time)
         if last is None:
             return
         if _unwrap(sample, last, self._turns):

@@ -35,7 +35,11 @@ def _thin(near: Array, normals: Array) -> Array:
     for point in range(len(near)):
         kept[point] = True
         for other in near[point]:
-            if other < point and kept[other] and c.dot(c.vector(normals[point]), c.vector(normals[other])) > 0:
+            if (
+                other < point
+                and kept[other]
+                and c.dot(c.vector(normals[point]), c.vector(normals[other])) > 0
+            ):
                 kept[point] = False
     return kept
 

@@ -7,12 +7,13 @@ import trimesh
 from scipy.spatial import KDTree
 
 from contact_flow_filter.errors import RobotError
+from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.reach import Reach
 from contact_flow_filter.robot.remesh import geodesic_tables, scatter
 from contact_flow_filter.robot.shapes import Shape
 from contact_flow_filter.robot.surface import GRID, Surface
-from contact_flow_filter.values import Array, Progress
+from contact_flow_filter.values import Array
 
 MAX_AREA = 20.0
 """Of all shapes together [m²]. A large cobot has about 3."""
@@ -52,7 +53,9 @@ def build_surface(arm: Arm, shapes: Sequence[Shape], progress: Progress) -> Surf
         corners[body], cells[body], nearest = _look_up_grid(centres)
         first = counts.sum()
         grid[body], counts[body] = nearest + first, len(centres)
-        columns.append((centres, normals, triangle_links[body][triangles[kept]], neighbours + first, geodesics))
+        columns.append(
+            (centres, normals, triangle_links[body][triangles[kept]], neighbours + first, geodesics)
+        )
     if counts[1:].sum() < 100:
         raise RobotError(f"The moving links in {arm.urdf.source} have almost no surface. Check their scale.")
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.files import cache_directory, replacing
+from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.shapes import shapes_of
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import Progress, no_progress
 
 _VERSION = b"surface 1"  # change it with anything that changes what is built
 

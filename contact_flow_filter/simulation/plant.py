@@ -34,28 +34,30 @@ class Plant:
         self._data.qpos = position
 
     def step(
-        self, command: Array, loads: Sequence[tuple[int, Array, Array]]
-    ) -> tuple[Array, Array, Array, Array, list[tuple[Array, Array]]]:
-        """Follow `command` (position, velocity, acceleration) under `loads` (body, point, force in it).
+        self, command: Array, loads: Sequence[tuple[int, Array, Array, Array]]
+    ) -> tuple[Array, Array, Array, Array, list[tuple[Array, Array, Array]]]:
+        """Follow `command` (position, velocity, acceleration) under `loads` (body, point, force, normal).
 
-        Returns the position, velocity, effort and base load before the step, and each load's point and
-        force in the root link.
+        Returns the position, velocity, effort and base load before the step, and each load's vectors
+        in the root link.
         """
         model, data = self._model, self._data
         mujoco.mj_step1(model, data)
         position, velocity = data.qpos.copy(), data.qvel.copy()
         external, effort, placed = np.zeros(model.nv), np.zeros(model.nv), []
         data.xfrc_applied = 0
-        for body, point, force in loads:
+        for body, point, force, normal in loads:
             index = self._bodies[body]
             rotation = data.xmat[index].reshape(3, 3)
             point, force, moment = rotation @ point + data.xpos[index], rotation @ force, np.zeros(3)
             mujoco.mj_applyFT(model, data, force, moment, point, index, external)
             mujoco.mju_cross(moment, point - data.xipos[index], force)
             data.xfrc_applied[index] += np.concatenate([force, moment])
-            placed.append((point, force))
+            placed.append((point, force, rotation @ normal))
         error = command[0] + external / _STIFFNESS - position
-        mujoco.mj_mulM(model, data, effort, command[2] + _SERVO * (2 * (command[1] - velocity) + _SERVO * error))
+        mujoco.mj_mulM(
+            model, data, effort, command[2] + _SERVO * (2 * (command[1] - velocity) + _SERVO * error)
+        )
         effort += data.qfrc_bias - external
         data.qfrc_applied = effort
         mujoco.mj_step2(model, data)

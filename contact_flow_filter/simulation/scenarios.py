@@ -102,7 +102,13 @@ def draw_slant(normal: Array, rng: np.random.Generator) -> Array:
 
 
 def _push(
-    arm: Arm, surface: Surface, scenario: Scenario, face: int, length: float, pose: Array, rng: np.random.Generator
+    arm: Arm,
+    surface: Surface,
+    scenario: Scenario,
+    face: int,
+    length: float,
+    pose: Array,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
     times = _times(length)[1:]
     point = draw_point(surface, face, rng)
@@ -112,7 +118,9 @@ def _push(
     sizes = rng.uniform(*scenario.forces) * np.minimum(np.minimum(times, length - times) / scenario.ramp, 1)
     if scenario.sliding_speed:
         poses = body_poses(*arm.chain, pose)
-        faces, points, normals, headings = _slide(surface, poses, face, len(times), scenario.sliding_speed, rng)
+        faces, points, normals, headings = _slide(
+            surface, poses, face, len(times), scenario.sliding_speed, rng
+        )
         slants = 0.3 * headings
     if scenario.varying:
         sizes = sizes * (1 + 0.3 * _waves(times, 1, 0.3, 1.2, rng))

@@ -11,10 +11,13 @@ from contact_flow_filter.observer.error_model import per_channel
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.robot.urdf import pose_from
-from contact_flow_filter.settings import Triple
+from contact_flow_filter.settings import Settings, Triple
 from contact_flow_filter.simulation.plant import Plant
 from contact_flow_filter.simulation.scenarios import PERIOD, Scenario, trials
-from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.values import WRENCH, Array, Contact
+
+_CERTAIN = np.zeros((3, 3))
+_STEERING_LAG = 0.05  # [s]
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,15 @@ class Installation:
     seed: int = 0
     """Draws the masses, biases and drifts, so that several runs can share one installation."""
 
+    @classmethod
+    def of(cls, settings: Settings) -> "Installation":
+        """An ideal arm, mounted as the settings say."""
+        sensor = settings.wrench_sensor
+        return cls(sensor_xyz=sensor.xyz, sensor_rpy=sensor.rpy, gravity=settings.gravity)
+
 
 IDEAL = Installation()
 ROUGH = Installation(mass_error=0.05, bias=(2.0, 0.3, 0.3), drift=(0.01, 0.001, 0.001), wrench_every=2)
-
-
-class TrueContact(NamedTuple):
-    id: int
-    link: str
-    position: Array
-    force: Array
 
 
 class Sample(NamedTuple):
@@ -55,7 +57,8 @@ class Sample(NamedTuple):
     effort: Array
     wrench: Array | None
     """In the sensor's frame, or None between the samples of a slower sensor."""
-    contacts: list[TrueContact]
+    contacts: list[Contact]
+    """The truth."""
 
 
 def simulate(
@@ -65,18 +68,24 @@ def simulate(
     count: int | None = None,
     seed: int = 0,
     installation: Installation = IDEAL,
+    steering: Array | None = None,
 ) -> Iterator[Sample]:
-    """`count` trials, or trials without end, at 1 kHz from time zero."""
+    """`count` trials, or trials without end, at 1 kHz from time zero.
+
+    The caller may change `steering` at any time: joint velocities that are added to the scenario's motion.
+    """
     joints, links = arm.joint_count, list(arm.links)
     fixed, events, noise = map(np.random.default_rng, ([installation.seed, 0], [seed, 1], [seed, 2]))
     masses = 1 + installation.mass_error * fixed.normal(size=joints + 1)
-    bias, drift = (fixed.normal(scale=per_channel(joints, *s)) for s in (installation.bias, installation.drift))
+    bias, drift = (
+        fixed.normal(scale=per_channel(joints, *s)) for s in (installation.bias, installation.drift)
+    )
     deviations = np.append(per_channel(joints, *installation.noise), [installation.velocity_noise] * joints)
     pose = pose_from(np.array(installation.sensor_xyz), np.array(installation.sensor_rpy))
     rotation, lever = pose[:3, :3].T, np.cross(np.eye(3), pose[:3, 3])
     to_sensor = np.block([[rotation, 0 * rotation], [-rotation @ lever, rotation]])
     plant = Plant(arm, installation.gravity, masses, (arm.lower + arm.upper) / 2)
-    tick, step = 0, installation.encoder_step
+    tick, step, steered = 0, installation.encoder_step, np.zeros((3, joints))
 
     for number, trial in enumerate(itertools.islice(trials(arm, surface, scenario, events), count)):
         velocities = np.gradient(trial.positions, PERIOD, axis=0)
@@ -84,18 +93,24 @@ def simulate(
         errors = deviations * noise.normal(size=(len(commands), len(deviations)))
         errors[:, : len(bias)] += bias + drift * PERIOD * (tick + np.arange(len(commands)))[:, None]
         for index, (command, error) in enumerate(zip(commands, errors, strict=True)):
+            if steering is not None:
+                steered[2] = (steering - steered[1]) / _STEERING_LAG
+                steered[:2] += PERIOD * steered[1:]
             loads, names = [], []
             for order, push in enumerate(trial.pushes):
                 if 0 <= (row := index - push.start) < len(push.faces):
-                    loads.append((surface.bodies[push.faces[row]], push.points[row], push.forces[row]))
-                    names.append((number * len(trial.pushes) + order, links[surface.links[push.faces[row]]]))
-            position, velocity, effort, load, placed = plant.step(command, loads)
+                    face = push.faces[row]
+                    loads.append(
+                        (surface.bodies[face], push.points[row], push.forces[row], surface.normals[face])
+                    )
+                    names.append((number * len(trial.pushes) + order, links[surface.links[face]]))
+            position, velocity, effort, load, placed = plant.step(command + steered, loads)
             yield Sample(
                 tick * PERIOD,
                 np.round(position / step) * step,
                 velocity + error[-joints:],
                 effort + error[WRENCH:-joints],
                 None if tick % installation.wrench_every else to_sensor @ load + error[:WRENCH],
-                [TrueContact(*name, *place) for name, place in zip(names, placed, strict=True)],
+                [Contact(*name, *place, _CERTAIN, 1.0) for name, place in zip(names, placed, strict=True)],
             )
             tick += 1

@@ -99,7 +99,9 @@ class PairFrames(NamedTuple):
 
     def turned(self, vectors: Tensor) -> Tensor:
         """The other point's vector, in this one's axes."""
-        x, y, z = (_swapped(vectors) @ torch.eye(3, device=vectors.device).repeat_interleave(3, 1)).chunk(3, 2)
+        x, y, z = (_swapped(vectors) @ torch.eye(3, device=vectors.device).repeat_interleave(3, 1)).chunk(
+            3, 2
+        )
         return x * self.other_x + y * self.other_y + z * self.other_z
 
 
@@ -131,11 +133,15 @@ class PointFeatures(nn.Module):
         table = torch.cat([relative[:, :, :3], origins], dim=2).permute(0, 3, 1, 2, 4).reshape(-1, 12)
         from_other = embedding(index * count + _swapped(bodies), table)
         middles, spreads = embedding(bodies, self.middles), embedding(bodies, self.spreads)
-        return PairFrames(bodies * FIELD**3, middles, spreads, *wrenches.chunk(2, dim=2), *from_other.chunk(4, dim=2))
+        return PairFrames(
+            bodies * FIELD**3, middles, spreads, *wrenches.chunk(2, dim=2), *from_other.chunk(4, dim=2)
+        )
 
     def forward(self, state: Tensor, frames: PairFrames) -> Tensor:
         cells = ((state / FIELD_REACH + 1) * (FIELD / 2)).floor().clamp(0, FIELD - 1)
-        nearest, normals = embedding((cells @ self.strides).long() + frames.field_starts, self.field).chunk(2, 2)
+        nearest, normals = embedding((cells @ self.strides).long() + frames.field_starts, self.field).chunk(
+            2, 2
+        )
         points = frames.middles + frames.spreads * state
         height = _dot(points - nearest, normals)
         points = points - height * normals

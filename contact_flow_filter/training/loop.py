@@ -11,12 +11,12 @@ from torch import Tensor
 
 from contact_flow_filter.errors import ModelError
 from contact_flow_filter.files import replacing
+from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.training.data import Batch, ContactData
 from contact_flow_filter.training.network import FlowNetwork
 from contact_flow_filter.training.optimizer import optimizers
 from contact_flow_filter.training.prepared import PreparedArm
 from contact_flow_filter.training.shortcut import Loss, flow_loss
-from contact_flow_filter.values import Progress, no_progress
 
 CHECKPOINT_VERSION = 1
 _LEARNING_RATE = 4e-3
@@ -71,7 +71,10 @@ class Training:
             for index, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer{number}/{index}/{name}": value for name, value in state.items()}
         tensors["version"], tensors["identity"] = torch.tensor(CHECKPOINT_VERSION), self._identity
-        tensors["seconds"], tensors["observations"] = torch.tensor(self.seconds), torch.tensor(self.observations)
+        tensors["seconds"], tensors["observations"] = (
+            torch.tensor(self.seconds),
+            torch.tensor(self.observations),
+        )
         with replacing(path) as scratch:
             save_file({name: value.contiguous() for name, value in tensors.items()}, scratch)
 
@@ -80,7 +83,9 @@ class Training:
             tensors = load_file(path)
             version, identity = tensors["version"], tensors["identity"]
         except (SafetensorError, KeyError) as error:
-            raise ModelError(f"{path} is not a checkpoint ({error}). Move it away, or change --out.") from error
+            raise ModelError(
+                f"{path} is not a checkpoint ({error}). Move it away, or change --out."
+            ) from error
         if version > CHECKPOINT_VERSION:
             raise ModelError(f"{path} is from a newer release. Upgrade, or change --out.")
         if not torch.equal(identity, self._identity):

@@ -76,7 +76,9 @@ class Encoder(nn.Module):
         self.features = features.LinkFeatures(arm)
         self.embed = nn.Linear(features.TOKEN_SIZE, width)
         self.places = nn.Parameter(0.5 * torch.randn(len(arm.middles), width))
-        self.layers = nn.Sequential(*(Attention(width) for _ in range(size.encoder_layers)), nn.LayerNorm(width))
+        self.layers = nn.Sequential(
+            *(Attention(width) for _ in range(size.encoder_layers)), nn.LayerNorm(width)
+        )
 
     def forward(self, *observation: Tensor) -> tuple[features.Links, Tensor]:
         links = self.features(*observation)
@@ -100,7 +102,9 @@ class Decoder(nn.Module):
 
     def forward(self, points: Tensor, embedding: Tensor, time: Tensor, step: Tensor) -> Tensor:
         phases = torch.cat([time * self.frequencies, step * self.frequencies], dim=1)
-        scale, shift = (embedding + self.clock(torch.cat([phases.sin(), phases.cos()], dim=1))).chunk(2, dim=1)
+        scale, shift = (embedding + self.clock(torch.cat([phases.sin(), phases.cos()], dim=1))).chunk(
+            2, dim=1
+        )
         hidden = self.embed(points) + shift
         for layer in self.layers:
             hidden = hidden + layer(hidden).relu() * scale

@@ -21,7 +21,9 @@ class Muon(torch.optim.Optimizer):
             momentum.lerp_(matrix.grad, 0.05)
             update = _orthogonalised(matrix.grad.lerp(momentum, 0.95))
             # This scale gives updates as large as AdamW's, so that one learning rate serves both.
-            matrix.mul_(1 - 0.02 * group["lr"]).sub_(update, alpha=0.2 * max(matrix.shape) ** 0.5 * group["lr"])
+            matrix.mul_(1 - 0.02 * group["lr"]).sub_(
+                update, alpha=0.2 * max(matrix.shape) ** 0.5 * group["lr"]
+            )
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -30,13 +32,17 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):  # the quintic Newton-Schulz iteration
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
     return matrix
 
 
 def optimizers(network: nn.Module) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = [
-        layer.weight for layer in network.modules() if isinstance(layer, nn.Linear) and min(layer.weight.shape) > 16
+        layer.weight
+        for layer in network.modules()
+        if isinstance(layer, nn.Linear) and min(layer.weight.shape) > 16
     ]
     rest = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     return [Muon(matrices), torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]

@@ -35,7 +35,9 @@ def flow_loss(network: FlowNetwork, batch: Batch) -> Tensor:
     with torch.no_grad():
         half, part = step[long] / 2, condition.rows(long)
         first = network(state[long], part, time[long], half)
-        target[long] = (first + network(state[long] + half[..., None] * first, part, time[long] + half, half)) / 2
+        target[long] = (
+            first + network(state[long] + half[..., None] * first, part, time[long] + half, half)
+        ) / 2
 
     errors = (network(state, condition, time, step) - target).square().mean(dim=(1, 2))
     weights = torch.ones_like(errors)
@@ -51,7 +53,13 @@ class Sampler(nn.Module):
         self.network, self.steps = network, steps
 
     def forward(
-        self, poses: Tensor, residual: Tensor, noise: Tensor, has_wrench: Tensor, uniform: Tensor, normal: Tensor
+        self,
+        poses: Tensor,
+        residual: Tensor,
+        noise: Tensor,
+        has_wrench: Tensor,
+        uniform: Tensor,
+        normal: Tensor,
     ) -> tuple[Tensor, Tensor]:
         network = self.network
         encoded = network.encode(poses, residual, noise, has_wrench)

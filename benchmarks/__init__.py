@@ -1,0 +1,1 @@
+"""Experiments and baselines. Run each as a module: python -m benchmarks.NAME."""

@@ -1,0 +1,167 @@
+"""Both nodes as processes over DDS, fed at 1 kHz: share answered, latency, CPU and memory.
+
+    python -m benchmarks.live [--seconds 30] [--reliable] [--faults]
+
+With --faults, the streams drop out and the nodes are killed and restarted, in turn.
+"""
+
+import argparse
+import gc
+import itertools
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.common import add_arm_option, hardware, load_arm
+from contact_flow_filter.simulation.scenarios import SCENARIOS
+from contact_flow_filter.simulation.simulator import simulate
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+_TRIAL = 6000  # samples
+
+
+class Rig:
+    """The driver and the controller, in one thread that does little else."""
+
+    def __init__(self, urdf: Path, reliable: bool) -> None:
+        import rclpy
+        from geometry_msgs.msg import WrenchStamped
+        from rclpy.experimental import EventsExecutor
+        from rclpy.qos import QoSProfile, ReliabilityPolicy
+        from rclpy.serialization import serialize_message
+        from sensor_msgs.msg import JointState, MultiDOFJointState
+
+        from contact_flow_filter.ros.outputs import set_vector
+
+        arm, surface = load_arm(urdf)
+        self.urdf, self.messages = urdf, []
+        samples = list(simulate(arm, surface, SCENARIOS["moving"], 4, seed=11))
+        # Forward, then backward in time, so that the run can loop without a jump.
+        for sample, sign in [(s, 1) for s in samples] + [(s, -1) for s in reversed(samples)]:
+            joints, wrench = JointState(name=arm.joint_names), WrenchStamped()
+            joints.position, joints.effort = sample.position.tolist(), sample.effort.tolist()
+            joints.velocity = (sign * sample.velocity).tolist()
+            set_vector(wrench.wrench.force, sample.wrench[:3])
+            set_vector(wrench.wrench.torque, sample.wrench[3:])
+            self.messages.append([serialize_message(message) for message in (joints, wrench)])
+        rclpy.init()
+        node = rclpy.create_node("benchmark")
+        qos = QoSProfile(
+            depth=10, reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        )
+        self.publishers = [
+            node.create_publisher(JointState, "joint_states", qos),
+            node.create_publisher(WrenchStamped, "base_wrench", qos),
+        ]
+        node.create_subscription(MultiDOFJointState, "contacts", self.on_contacts, 100, raw=True)
+        self.executor = EventsExecutor()
+        self.executor.add_node(node)
+        self.nodes: dict[str, psutil.Popen] = {}
+        self.tick = 0
+
+    def start(self, name: str) -> None:
+        command = [Path(sys.executable).with_name(name), "-p", f"urdf:={self.urdf}"]
+        self.nodes[name] = psutil.Popen(command, stderr=subprocess.DEVNULL)
+
+    def on_contacts(self, raw: bytes) -> None:
+        tick = 1000 * int.from_bytes(raw[4:8], "little") + int.from_bytes(raw[8:12], "little") // 10**6
+        if tick >= self.first:
+            self.answered[tick - self.first] = time.perf_counter()
+
+    def run(self, seconds: float, muted: tuple[int, ...] = ()) -> np.ndarray:
+        """Each sample's latency [s], or NaN if it was not answered."""
+        count, self.first = round(1000 * seconds), self.tick
+        sent, self.answered = np.zeros(count), np.full(count, np.nan)
+        due = time.perf_counter()
+        for i in range(count):
+            due = max(due + 0.001, time.perf_counter() - 0.002)
+            while (wait := due - time.perf_counter()) > 0:
+                self.executor.spin_once(timeout_sec=wait)
+            stamp = np.array([self.tick // 1000, self.tick % 1000 * 10**6], "<u4").tobytes()
+            sent[i] = time.perf_counter()
+            for stream, raw in enumerate(self.messages[self.tick % len(self.messages)]):
+                if stream not in muted:
+                    self.publishers[stream].publish(raw[:4] + stamp + raw[12:])
+            self.tick += 1
+        self.executor.spin_once(timeout_sec=0.002)
+        return self.answered - sent
+
+    def until_answered(self) -> float:
+        """Seconds of good data before the answers are back."""
+        for tries in range(6000):
+            if np.isfinite(self.run(0.02)).mean() > 0.5:
+                return 0.02 * (tries + 1)
+        raise SystemExit("The nodes do not answer.")
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(node.cpu_times()[:2]) for node in self.nodes.values())
+
+    def megabytes(self) -> list[int]:
+        return [round(node.memory_info().rss / 1e6) for node in self.nodes.values()]
+
+
+def steady(rig: Rig, seconds: float) -> None:
+    cpu, started = rig.cpu_seconds(), time.perf_counter()
+    latency = 1000 * rig.run(seconds)
+    cores = (rig.cpu_seconds() - cpu) / (time.perf_counter() - started)
+    p50, p99 = np.nanpercentile(latency, [50, 99])
+    print(f"answered {100 * np.isfinite(latency).mean():.2f}%, latency p50 {p50:.2f} ms, p99 {p99:.2f} ms")
+    print(f"both nodes: {cores:.2f} cores, {rig.megabytes()} MB")
+
+
+def with_faults(rig: Rig, seconds: float) -> None:
+    """Each node lives through half of the run, so that growth of its memory would show."""
+    started, recoveries, restarts = time.monotonic(), [], list(rig.nodes)
+    for muted in itertools.cycle([(0,), (1,), (0, 1)]):
+        elapsed = time.monotonic() - started
+        if elapsed > seconds:
+            break
+        if restarts and elapsed > seconds * (0.7 - 0.1 * len(restarts)):
+            rig.run((-rig.tick) % _TRIAL / 1000)  # a push while the observer zeroes is another experiment
+            rig.nodes[name := restarts.pop()].kill()
+            rig.start(name)
+            print(f"{elapsed:5.0f} s: {name} killed; answers again after {rig.until_answered():.2f} s")
+        latency = rig.run(min(seconds / 20, 20.0))
+        last = np.flatnonzero(np.isfinite(rig.run(1.3, muted)))
+        recoveries.append(rig.until_answered())
+        print(
+            f"{elapsed:5.0f} s: answered {100 * np.isfinite(latency).mean():.1f}%, {rig.megabytes()} MB; streams {muted} "
+            f"stop: silent after {last.max(initial=0)} ms, back after {recoveries[-1]:.2f} s",
+            flush=True,
+        )
+    print(
+        f"longest recovery {max(recoveries):.2f} s; nodes alive: {[node.poll() is None for node in rig.nodes.values()]}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_arm_option(parser)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--reliable", action="store_true")
+    parser.add_argument("--faults", action="store_true")
+    options = parser.parse_args()
+    rig = Rig(options.urdf, options.reliable)
+    gc.freeze()
+    print(hardware())
+    try:
+        started = time.perf_counter()
+        for name in ("observer_node", "estimator_node"):
+            rig.start(name)
+        while not all(publisher.get_subscription_count() for publisher in rig.publishers):
+            time.sleep(0.02)
+        rig.until_answered()
+        print(f"first answer {time.perf_counter() - started:.1f} s after both nodes were started")
+        (with_faults if options.faults else steady)(rig, options.seconds)
+    finally:
+        for node in rig.nodes.values():
+            node.kill()
+
+
+if __name__ == "__main__":
+    main()

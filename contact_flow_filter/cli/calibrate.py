@@ -1,0 +1,39 @@
+"""`calibrate`."""
+
+from pathlib import Path
+
+from contact_flow_filter.cli.console import logger, progress
+from contact_flow_filter.files import replacing
+from contact_flow_filter.recording.bag import Bag
+from contact_flow_filter.recording.calibrate import calibrate, records_of
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.urdf import Urdf
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.values import WRENCH
+
+_BASE = [
+    f"base {kind} {axis} [{unit}]" for kind, unit in (("force", "N"), ("moment", "N·m")) for axis in "xyz"
+]
+
+
+def run_calibrate(bag: Bag, settings: Settings, out: Path) -> None:
+    arm = Arm(Urdf.from_file(settings.urdf), settings.joints)
+    with replacing(out) as scratch:
+        fit = calibrate(arm, settings, records_of(arm, settings, bag.messages("Calibrating", progress)))
+        names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]
+        rows = list(zip(names, fit.before.round(3).tolist(), fit.after.round(3).tolist(), strict=True))
+        rows = rows[0 if settings.use_base_wrench else WRENCH :]
+        report = {
+            "held_out_rms_before": [row[1] for row in rows],
+            "held_out_rms_after": [row[2] for row in rows],
+            "smallest_force": round(fit.smallest_force, 2),
+            "warnings": fit.warnings,
+        }
+        scratch.write_text(fit.calibration.to_yaml(arm, settings, report), "utf-8")
+    print(f"{'RMS residual on held-out data':32}{'before':>8}{'after':>8}")
+    for name, before, after in rows:
+        print(f"{name:32}{before:8.3f}{after:8.3f}")
+    print(f"The smallest force that can be felt at the wrist is about {fit.smallest_force:.1f} N.")
+    print(f"Wrote {out}. Use it with -p calibration:={out}")
+    for warning in fit.warnings:
+        logger.warning(warning)

@@ -1,0 +1,76 @@
+"""`check`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from contact_flow_filter.cli.console import progress
+from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.flow.runtime import open_model
+from contact_flow_filter.recording.bag import Bag
+from contact_flow_filter.recording.inspection import Finding, inspect
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.surface import FACE_AREA
+from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.robot.urdf import Urdf
+from contact_flow_filter.settings import Settings
+
+_LONGEST = 30.0  # [s] of a bag
+
+
+def run_check(bag: Bag | None, settings: Settings, seconds: float) -> bool:
+    """Print each finding, and return whether none is a fault."""
+    faults = 0
+    for finding in _findings(bag, settings, seconds):
+        print(f"{finding.level:7}{finding.subject:14}{finding.text}", flush=True)
+        faults += finding.level == "FAULT"
+    print(f"\nFaults: {faults or 'none'}.")
+    return not faults
+
+
+def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[Finding]:
+    messages, urdf, arm = [], None, None
+    try:
+        if bag:
+            bag = replace(bag, end=min(bag.end, bag.start + _LONGEST))
+            messages = list(bag.messages("Reading", progress))
+            yield Finding(
+                "ok", "topics", f"Read {len(messages)} messages, from at most {_LONGEST:.0f} s of the bag."
+            )
+        else:
+            from contact_flow_filter.ros.listener import listen
+
+            messages, urdf = listen(settings, seconds)
+            yield Finding("ok", "topics", f"Heard {len(messages)} messages in {seconds:g} s.")
+    except ContactFlowError as error:
+        yield Finding("FAULT", "topics", str(error))
+    try:
+        if urdf := Urdf.from_file(settings.urdf) if settings.urdf else urdf:
+            arm = Arm(urdf, settings.joints)
+            yield Finding(
+                "ok", "URDF", f"'{arm.name}', from {arm.root_link}, with {', '.join(arm.joint_names)}."
+            )
+    except ContactFlowError as error:
+        yield Finding("FAULT", "URDF", str(error))
+    if not arm:
+        return
+    for subject, step in (("meshes", _meshes), ("flow model", _flow_model)):
+        try:
+            yield Finding("ok", subject, step(arm, settings))
+        except ContactFlowError as error:
+            yield Finding("FAULT", subject, str(error))
+    try:
+        yield from inspect(arm, settings, messages) if messages else ()
+    except ContactFlowError as error:
+        yield Finding("FAULT", "model fit", str(error))
+
+
+def _meshes(arm: Arm, settings: Settings) -> str:
+    faces = len(load_surface(arm, progress).bodies)
+    return f"{faces} faces, about {faces * FACE_AREA:.2f} m², can be touched."
+
+
+def _flow_model(arm: Arm, settings: Settings) -> str:
+    session = open_model(arm, settings.flow)
+    return (
+        f"{session.path.name}, on {session.provider}." if session else "None; proposals come from geometry."
+    )

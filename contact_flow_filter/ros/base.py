@@ -1,0 +1,146 @@
+"""What the two nodes share: settings, the arm's description, logging and diagnostics."""
+
+import gc
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.parameters import own_parameters
+from contact_flow_filter.progress import in_lines
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.urdf import Urdf
+from contact_flow_filter.ros import qos
+from contact_flow_filter.settings import Settings, declared
+from contact_flow_filter.values import Fault
+
+_WATCH = 0.02  # [s] between looks at the node's state
+_REPORT = 1.0  # [s] between diagnostics while nothing changes
+
+
+class ArmNode(Node):
+    """Subclasses call `begin` last in their constructor, and get `prepare` once the arm is known."""
+
+    changeable: tuple[str, ...] = ()
+    """The parameters that may be set while the node runs."""
+
+    def __init__(self, name: str, parameters: dict[str, Any]) -> None:
+        super().__init__(name)
+        logging.getLogger("contact_flow_filter").addHandler(_ToRos(self.get_logger()))
+        self.progress = in_lines(self.get_logger().info)
+        given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
+        self.settings = Settings.from_parameters(parameters | own_parameters(given))
+        values = self.settings.to_parameters()
+        for key, field in declared():
+            fixed = key not in self.changeable
+            about = ParameterDescriptor(description=field.description, read_only=fixed, dynamic_typing=True)
+            self.declare_parameter(key, values[key], about, ignore_override=True)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.OUTPUT)
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self._description: str | None = None
+        self._unready: Fault | None = Fault(
+            "no_urdf",
+            f"Waiting for the URDF on {self.resolve_topic_name(self.settings.topics.robot_description)}. "
+            "Start robot_state_publisher, or set the parameter 'urdf'.",
+        )
+        self._reported: Fault | None = None
+        self._reported_at = time.monotonic()
+
+    def begin(self) -> None:
+        if self.settings.urdf:
+            self._take(Urdf.from_file(self.settings.urdf))
+        else:
+            self.create_subscription(
+                String, self.settings.topics.robot_description, self._on_description, qos.LATCHED
+            )
+        self.every(_WATCH, self._watch)
+
+    def every(self, period: float, callback: Any) -> None:
+        self.create_timer(period, callback, clock=self._steady)
+
+    def prepare(self, arm: Arm) -> None:
+        raise NotImplementedError
+
+    def fault(self) -> Fault | None:
+        """Asked 50 times a second once the arm is known."""
+        raise NotImplementedError
+
+    def figures(self, seconds: float) -> dict[str, str]:
+        """For the diagnostics, about the `seconds` since they were last asked for."""
+        raise NotImplementedError
+
+    def caution(self) -> str:
+        """What is amiss although the node works."""
+        return ""
+
+    def settings_changed(self) -> None:
+        pass
+
+    def fault_changed(self, fault: Fault | None) -> None:
+        pass
+
+    def _take(self, urdf: Urdf) -> None:
+        arm = Arm(urdf, self.settings.joints)
+        self.prepare(arm)
+        self._unready = None
+        gc.freeze()
+        self.get_logger().info(f"Ready for '{arm.name}', with the joints {', '.join(arm.joint_names)}.")
+
+    def _on_description(self, message: String) -> None:
+        if message.data != self._description:
+            self._description = message.data
+            self._take(
+                Urdf.from_text(message.data, self.resolve_topic_name(self.settings.topics.robot_description))
+            )
+
+    def _on_parameters(self, parameters: Iterable[Any]) -> SetParametersResult:
+        changes = own_parameters({parameter.name: parameter.value for parameter in parameters})
+        try:
+            settings = Settings.from_parameters(self.settings.to_parameters() | changes)
+        except ContactFlowError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if settings != self.settings:
+            self.settings = settings
+            self.settings_changed()
+        return SetParametersResult(successful=True)
+
+    def _watch(self) -> None:
+        fault, now = self._unready or self.fault(), time.monotonic()
+        if fault != self._reported:
+            self.fault_changed(fault)
+            if fault and not fault.passing:
+                self.get_logger().warning(fault.message, throttle_duration_sec=1.0)
+        elif now - self._reported_at < _REPORT:
+            return
+        figures = {} if self._unready else self.figures(now - self._reported_at)
+        self._reported, self._reported_at = fault, now
+        status = DiagnosticStatus(
+            name=self.get_fully_qualified_name().lstrip("/"), hardware_id="contact_flow_filter"
+        )
+        if fault:
+            status.level = DiagnosticStatus.WARN if fault.passing else DiagnosticStatus.ERROR
+            status.message, figures["fault"] = fault.message, fault.name
+        else:
+            status.level = DiagnosticStatus.WARN if self.caution() else DiagnosticStatus.OK
+            status.message = self.caution() or "OK"
+        status.values = [KeyValue(key=key, value=value) for key, value in figures.items()]
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__(logging.WARNING)
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.warning(record.getMessage())

@@ -1,0 +1,114 @@
+"""`contact_estimator`: the observer's output in, contacts out."""
+
+import statistics
+import time
+from collections import deque
+from typing import Any
+
+from sensor_msgs.msg import MultiDOFJointState, PointCloud2
+from std_msgs.msg import Float64MultiArray, String
+from visualization_msgs.msg import MarkerArray
+
+from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.filter.contact_filter import ContactFilter
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.ros import link, outputs, qos
+from contact_flow_filter.ros.base import ArmNode
+from contact_flow_filter.ros.markers import blind_markers, contact_markers
+from contact_flow_filter.ros.meter import Meter
+from contact_flow_filter.tracker import build_filter
+from contact_flow_filter.values import Contact, Fault
+
+_STALE = Fault("no_observer", "The observer's output is stale. Start observer_node in the same namespace.")
+
+
+class EstimatorNode(ArmNode):
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        super().__init__("contact_estimator", parameters)
+        self._filter: ContactFilter | None = None
+        self._meter = Meter()
+        self._result: list[Contact] | Fault = _STALE
+        self._observer_fault: Fault | None = None
+        self._step_times: deque[float] = deque(maxlen=2000)
+        self._contacts_out = self.create_publisher(MultiDOFJointState, "contacts", qos.OUTPUT)
+        self._details_out = self.create_publisher(PointCloud2, "contacts/details", qos.OUTPUT)
+        self._particles_out = self.create_publisher(PointCloud2, "contacts/particles", qos.OUTPUT)
+        self._markers_out = self.create_publisher(MarkerArray, "contacts/markers", qos.OUTPUT)
+        self._details_wanted = False
+        self.begin()
+        self.create_subscription(Float64MultiArray, link.OBSERVATION_TOPIC, self._on_observation, qos.INPUT)
+        self.create_subscription(String, link.FAULT_TOPIC, self._on_observer_fault, qos.LATCHED)
+        self.every(1 / self.settings.display_rate, self._display)
+
+    def prepare(self, arm: Arm) -> None:
+        if self._filter:
+            self._proposer.close()
+        surface = load_surface(arm, self.progress)
+        self._filter, self._proposer = build_filter(arm, surface, self.settings, True, self.progress)
+        self._joint_count, self._contacts = arm.joint_count, outputs.ContactsMessage(arm.root_link)
+        self.get_logger().info(f"Proposals come from: {self._proposer.description}.")
+
+    def destroy_node(self) -> None:
+        if self._filter:
+            self._proposer.close()
+        super().destroy_node()
+
+    def fault(self) -> Fault | None:
+        self._details_wanted = self._details_out.get_subscription_count() > 0
+        if self._meter.stale:
+            return (
+                self._observer_fault
+                if self._observer_fault and self.count_publishers(link.FAULT_TOPIC)
+                else _STALE
+            )
+        return self._result if isinstance(self._result, Fault) else None
+
+    def caution(self) -> str:
+        return self._proposer.degraded
+
+    def figures(self, seconds: float) -> dict[str, str]:
+        figures = self._meter.figures("observations", seconds) | {"proposals": self._proposer.description}
+        if self._step_times:
+            figures["step median [ms]"] = f"{1000 * statistics.median(self._step_times):.3f}"
+            figures["step longest [ms]"] = f"{1000 * max(self._step_times):.3f}"
+            self._step_times.clear()
+        return figures
+
+    def _on_observer_fault(self, message: String) -> None:
+        self._observer_fault = Fault(*message.data.split(" ", 1)) if message.data else None
+
+    def _on_observation(self, message: Float64MultiArray) -> None:
+        if not self._filter:
+            return
+        try:
+            sec, nanosec, stamp, observation = link.unpack(message, self._joint_count)
+        except ContactFlowError as error:
+            self._meter.tick(0.0)
+            self._result = Fault("other_arm", str(error))
+            return
+        self._meter.tick(stamp)
+        started = time.perf_counter()
+        self._result = result = self._filter.step(observation) if observation else self._filter.release()
+        self._step_times.append(time.perf_counter() - started)
+        if not isinstance(result, Fault):
+            self._contacts_out.publish(self._contacts.fill(sec, nanosec, result))
+            if self._details_wanted:
+                self._details_out.publish(outputs.details(self._contacts.header, result))
+
+    def _display(self) -> None:
+        markers, particles = (
+            out.get_subscription_count() > 0 for out in (self._markers_out, self._particles_out)
+        )
+        if not self._filter or not (markers or particles):
+            return
+        header, fault = self._contacts.header, self.fault()
+        if fault or isinstance(self._result, Fault):
+            if markers and fault:
+                self._markers_out.publish(blind_markers(header.frame_id, fault))
+            return
+        belief = self._filter.belief()
+        if markers:
+            self._markers_out.publish(contact_markers(header.frame_id, self._result))
+        if particles:
+            self._particles_out.publish(outputs.particles(header, belief))

@@ -1,0 +1,54 @@
+"""The private topics from the observer to the estimator.
+
+One message carries a whole observation: the estimator has nothing to match up, and a lost message spoils no
+other. While nothing touches the arm, it is only the head.
+"""
+
+import array
+
+import numpy as np
+from std_msgs.msg import Float64MultiArray
+
+from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.values import WRENCH, Noise, Observation
+
+OBSERVATION_TOPIC = "contacts/_observation"
+FAULT_TOPIC = "contacts/_fault"
+_VERSION = 1
+_HEAD = 5  # version, joints, the stamp's seconds and nanoseconds, time
+
+
+def pack(observation: Observation, sec: int, nanosec: int, message: Float64MultiArray) -> None:
+    data = array.array("d", (_VERSION, len(observation.position), sec, nanosec, observation.time))
+    if observation.touched:
+        noise = observation.noise
+        data.append(noise.correlation_time)
+        for values in (
+            observation.position,
+            observation.lagged_position,
+            observation.residual,
+            noise.sensor,
+            noise.model,
+        ):
+            data.frombytes(values.tobytes())
+    message.data = data
+
+
+def unpack(message: Float64MultiArray, joints: int) -> tuple[int, int, float, Observation | None]:
+    """The stamp's seconds and nanoseconds, the time, and the observation if the arm is touched."""
+    version, sent_joints, sec, nanosec, time = message.data[:_HEAD]
+    if version != _VERSION or sent_joints != joints:
+        raise ContactFlowError(
+            "The observer has another URDF, or is of another release. Give both nodes the same."
+        )
+    if len(message.data) == _HEAD:
+        return int(sec), int(nanosec), time, None
+    values, channels = np.frombuffer(message.data)[_HEAD + 1 :], WRENCH + joints
+    sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
+    position, lagged, residual = (
+        values[:joints],
+        values[joints : 2 * joints],
+        values[2 * joints : 2 * joints + channels],
+    )
+    noise = Noise(sensor, model, message.data[_HEAD])
+    return int(sec), int(nanosec), time, Observation(time, position, lagged, residual, noise, True)

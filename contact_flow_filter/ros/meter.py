@@ -1,0 +1,37 @@
+"""The rate of a stream, its gaps, and whether it has stopped."""
+
+import math
+import time
+
+from contact_flow_filter.observer.observer import STALE
+
+
+class Meter:
+    """Staleness goes by arrival time, since stamps may be on any clock. Drops go by stamps."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._count = 0
+        self._period = 0.0
+        self._stamp = math.nan
+        self._arrival = -math.inf
+
+    def tick(self, stamp: float) -> None:
+        gap, self._stamp, self._arrival = stamp - self._stamp, stamp, time.monotonic()
+        self._count += 1
+        if 0 < gap < 1.0:
+            if gap < 1.6 * self._period:
+                self._period += 0.05 * (gap - self._period)
+            elif self._period:
+                self.dropped += round(gap / self._period) - 1
+                self._period *= 1.001  # the driver may have slowed down for good
+            else:
+                self._period = gap
+
+    @property
+    def stale(self) -> bool:
+        return time.monotonic() - self._arrival > max(STALE, 5 * self._period)
+
+    def figures(self, name: str, seconds: float) -> dict[str, str]:
+        rate, self._count = self._count / seconds, 0
+        return {f"{name} rate [Hz]": f"{rate:.0f}", f"{name} dropped": str(self.dropped)}

@@ -1,0 +1,89 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "contact_flow_filter"
+SHARED = {
+    "": "package.xml",
+    "config": "config/*.*",
+    "config/presets": "config/presets/*.yaml",
+    "launch": "launch/*.launch.py",
+    "meshes": "meshes/*.stl",
+    "models": "models/*.*",
+    "urdf": "urdf/*.urdf",
+}
+# onnxruntime-gpu also runs on a CPU, and cannot be installed beside onnxruntime.
+HAS_GPU_WHEEL = '(sys_platform == "linux" and platform_machine == "x86_64")'
+NO_GPU_WHEEL = '(sys_platform != "linux" or platform_machine != "x86_64")'
+ROS_MESSAGES = (
+    "diagnostic-msgs",
+    "geometry-msgs",
+    "sensor-msgs",
+    "std-msgs",
+    "std-srvs",
+    "visualization-msgs",
+)
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "report/page.html", "report/page.js"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        *(
+            (f"share/{NAME}/{folder}".rstrip("/"), sorted(glob(pattern)))
+            for folder, pattern in SHARED.items()
+        ),
+    ],
+    install_requires=[
+        "embreex>=2.17",
+        "matplotlib>=3.7",
+        "mujoco>=3.3",
+        "numba>=0.60",
+        "numpy>=1.26",
+        f"onnxruntime-gpu>=1.20; {HAS_GPU_WHEEL}",
+        f"onnxruntime>=1.20; {NO_GPU_WHEEL}",
+        "pin>=2.7",
+        "platformdirs>=4",
+        "plotly>=5.20",
+        "pycollada>=0.8",
+        "pydantic>=2.6",
+        "pyyaml>=6",
+        "qpsolvers[daqp]>=4.3",
+        "rosbags>=0.11",
+        "scipy>=1.11",
+        "tqdm>=4.66",
+        "trimesh>=4.6",
+        "typer>=0.15",
+    ],
+    extras_require={
+        "ros": ["ros-jazzy-rclpy[fastrtps]", *(f"ros-jazzy-{name}" for name in ROS_MESSAGES)],
+        "train": ["torch>=2.9", "onnx>=1.17", "onnxscript>=0.5", "safetensors>=0.4"],
+        "test": ["pytest", "hypothesis"],
+        "dev": [
+            "example-robot-data",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "playwright",
+            "psutil",
+            "pot",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "types-tqdm",
+        ],
+    },
+    entry_points={
+        "console_scripts": [
+            f"contact-flow-filter = {NAME}.cli.main:main",
+            f"observer_node = {NAME}.ros.main:observer",
+            f"estimator_node = {NAME}.ros.main:estimator",
+            f"sim_arm_node = {NAME}.ros.main:sim_arm",
+        ]
+    },
+)
