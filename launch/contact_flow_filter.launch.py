@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from contact_flow_filter.files import PACKAGE, share_directory
+from launch import LaunchContext, LaunchDescription
 
 # Each of these, if given, sets the parameter beside it.
 SHORTCUTS = {

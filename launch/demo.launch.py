@@ -1,12 +1,12 @@
 """The simulated reference arm under pushes, with the estimator and RViz."""
 
-from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from contact_flow_filter.files import PACKAGE, reference_urdf, share_directory
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

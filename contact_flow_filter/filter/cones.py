@@ -18,10 +18,8 @@ _TOLERANCE = 1e-7  # [N]
 
 
 @c.kernel
-def push_only(
-    mean: Array, covariance: Array, count: int, friction: float, best: Array, work: Record
-) -> float:
-    """Write the solution to `best`, and return the cost. The outward normals are in `work.normals`."""
+def push_only(mean: Array, covariance: Array, count: int, best: Array, work: Record) -> float:
+    """Write the solution to `best`, and return the cost. The cones are `work.normals` and `work.frictions`."""
     active = 0
     for _ in range(10 * count + 1):
         for i in range(BLOCK * count):
@@ -29,7 +27,7 @@ def push_only(
             for a in range(active):
                 pull = c.dot(c.vector(covariance[i], work.owners[a]), c.vector(work.facets[a]))
                 best[i] -= work.multipliers[a] * pull
-        if active == len(work.owners) or not _add_worst_facet(best, count, friction, active, work):
+        if active == len(work.owners) or not _add_worst_facet(best, count, active, work):
             break
         active = _solve_active(mean, covariance, active + 1, work)
     cost = 0.0
@@ -39,11 +37,11 @@ def push_only(
 
 
 @c.inner_kernel
-def _add_worst_facet(state: Array, count: int, friction: float, slot: int, work: Record) -> bool:
+def _add_worst_facet(state: Array, count: int, slot: int, work: Record) -> bool:
     worst = _TOLERANCE
     for k in range(count):
         normal, force = c.vector(work.normals[k]), c.vector(state, BLOCK * k + FORCE)
-        inward = -c.dot(normal, force)
+        inward, friction = -c.dot(normal, force), work.frictions[k]
         if inward > 0 and c.dot(force, force) < (1 + friction**2) * inward**2:
             continue
         first, second = c.tangents(normal)

@@ -7,10 +7,12 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.robot.kinematics import sensor_map
+from contact_flow_filter.robot.surface import RING, Surface
 from contact_flow_filter.values import UNMEASURED, WRENCH, Array
 
-_USUAL_SLANT = 0.47  # [rad] from the inward normal; most pushes stay within a friction cone of 0.5
+_USUAL_SLANT = 0.5  # [rad] from the inward normal; most pushes stay within a friction cone of 0.5
 _SLANT_SCALE = 0.1
+_SMOOTH = 0.2  # [rad]
 
 
 class Frame(NamedTuple):
@@ -59,10 +61,22 @@ def sensitivities(row: Array, point: c.Vector, force: c.Vector) -> tuple[c.Vecto
 
 
 @c.inner_kernel
-def slant_cost(normal: c.Vector, force: c.Vector) -> float:
-    """Minus the log-prior of a force's direction. Its tail is heavy, since a mesh's normals are rough."""
-    cosine = -c.dot(normal, force) / (c.norm(force) + 1e-9)
-    if cosine > math.cos(_USUAL_SLANT):
-        return 0.0
-    excess = (math.acos(max(cosine, -1.0)) - _USUAL_SLANT) / _SLANT_SCALE
-    return 3.0 * math.log1p(excess**2 / 6.0)
+def slant_cost(surface: Surface, face: int, force: c.Vector) -> float:
+    """Minus the log-prior of a force's direction.
+
+    On a rough pad the force may follow any of the normals there, so each direction is less likely.
+    """
+    roughness = surface.pads[face, 3]
+    inward = -c.dot(c.vector(surface.normals[face]), force)
+    if roughness > _SMOOTH:
+        for k in range(RING):
+            inward = max(inward, -c.dot(c.vector(surface.normals[surface.neighbours[face, k]]), force))
+    slant = math.acos(min(max(inward / (c.norm(force) + 1e-9), -1.0), 1.0))
+    tail = 3.0 * math.log1p((max(slant - _USUAL_SLANT, 0.0) / _SLANT_SCALE) ** 2 / 6.0)
+    return float(tail + min(max(roughness - _SMOOTH, 0.0), 1.5))
+
+
+@c.inner_kernel
+def friction_on(pad: Array, friction: float) -> float:
+    """Of the cone about a pad's normal that holds the cones of all its faces."""
+    return math.tan(min(math.atan(friction) + pad[3], 1.5))

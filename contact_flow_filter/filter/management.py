@@ -1,31 +1,34 @@
 """Adding and removing sets, guided by the QP error and by the proposals.
 
 A set is added only if the present ones leave the residual unexplained, and a proposal with one more contact
-then outweighs them. A set is removed when the residual can do without it, or a proposal that lacks it wins.
+then outweighs them. A set is removed when its force has faded and the residual can do without it, or when
+the sets are in doubt and a proposal that lacks it wins.
 """
 
 import math
 from collections import deque
 from typing import NamedTuple
 
-import numpy as np
-
-from contact_flow_filter.filter import rounds
-from contact_flow_filter.filter.dual import remainder
+from contact_flow_filter.filter.dual import Terms, take_out
 from contact_flow_filter.filter.likelihood import Frame
-from contact_flow_filter.filter.particles import BLOCK, FORCE, PARTICLE, SCRATCH, Record, drop_contact
+from contact_flow_filter.filter.particles import BLOCK, FORCE, copy_of, drop_contact
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
-from contact_flow_filter.robot.kinematics import Chain
-from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.filter.rounds import qp_error
+from contact_flow_filter.filter.update import Context
+from contact_flow_filter.robot.kinematics import Chain, sensor_map
 from contact_flow_filter.settings import FilterSettings
 from contact_flow_filter.values import Array, Fault, Observation
 
-_UNEXPLAINED = 35.0  # QP error above which a contact may be missing
+_UNEXPLAINED = 32.0  # QP error above which a contact may be missing
 _EXPLAINED = 20.0  # and below which none is
-_EVENT = 0.1  # [s] for which the search for a new contact lasts
-_ANCHOR_AGE = 0.012  # [s] a particle this old is from before the event
-_PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis
+_SURPRISE = 22.0  # the same for a round's misfit, in which the forces are not free
+_FADED = 0.4  # of a force's peak
+_YOUTH = 0.3  # [s] for which a new set is in doubt
+_SEARCH = 0.1  # [s] for which the search for a new contact lasts
+_EAGER_ROUNDS = 8  # of a search, each with a request; every other one has one after that
 _IDLE_ROUNDS = 12  # between requests while all is explained
+_ANCHOR_AGE = 0.012  # [s] a particle this old is from before the surprise
+_PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis
 
 MISMATCH = Fault(
     "unexplained",
@@ -34,104 +37,103 @@ MISMATCH = Fault(
 )
 
 
-class Dual(NamedTuple):
-    """The arguments of `dual.spawn_all`."""
-
-    base: Array
-    leader: Array
-    proposals: Proposals
-    fresh_label: int
-    age: float
-    most: int
-    newborn: bool
+class Snapshot(NamedTuple):
+    time: float
+    """Of the last residual that the particle has seen."""
+    particle: Array
 
 
 class Management:
-    def __init__(self, chain: Chain, surface: Surface, proposer: Proposer, settings: FilterSettings) -> None:
-        self._chain, self._surface, self._proposer, self._settings = chain, surface, proposer, settings
-        self._spare, self._scratch = np.zeros(1, PARTICLE), np.zeros(1, SCRATCH)
+    def __init__(self, chain: Chain, context: Context, proposer: Proposer, settings: FilterSettings) -> None:
+        self._chain, self._context, self._proposer, self._settings = chain, context, proposer, settings
         self._fresh_label = 0
         self.reset()
 
     def reset(self) -> None:
-        self._history: deque[tuple[float, Array]] = deque(maxlen=8)
-        """The leading particles of the last rounds, and the times that they are about."""
-        self._event_start = -math.inf
-        self._asked: tuple[float, Array, bool] | None = None
-        self._unexplained = True
-        self._defied_since = math.inf
+        self._leaders: deque[Snapshot] = deque(maxlen=8)
+        self._search_start, self._defied_since = -math.inf, math.inf
+        self._asked: tuple[Snapshot, bool] | None = None
+        self._lives: dict[int, tuple[float, float]] = {}  # each set's birth and its peak force
+        self._unexplained = self._in_doubt = True
         self._rounds = self._turn = 0
 
     def begin_round(self, leader: Array, period: float, observation: Observation, poses: Array) -> None:
         """Decide whether to ask for proposals, and which of the leader's contacts they are to build on."""
-        time, history = observation.time, self._history
-        history.append((time - period, leader))
-        if self._unexplained and time - self._event_start > _EVENT:
-            self._event_start, self._rounds = time, 0
+        time, leaders = observation.time, self._leaders
+        leaders.append(Snapshot(time - period, leader))
+        if self._unexplained and time - self._search_start > _SEARCH:
+            self._search_start, self._rounds = time, 0
             self._anchor = next(
-                (past for past in reversed(history) if time - past[0] >= _ANCHOR_AGE), history[0]
+                (past for past in reversed(leaders) if time - past.time >= _ANCHOR_AGE), leaders[0]
             )
-        searching = time - self._event_start <= _EVENT
+        searching = time - self._search_start <= _SEARCH
         self._rounds += 1
-        if self._rounds % (1 if searching and self._rounds < 8 else 2 if searching else _IDLE_ROUNDS):
+        eager = searching and self._rounds < _EAGER_ROUNDS
+        if not eager and self._rounds % (2 if searching else _IDLE_ROUNDS):
             return
 
-        room = self._settings.max_contacts - self._anchor[1]["count"][0]
-        from_anchor = searching and room > 0 and (self._rounds < 8 or self._rounds % 4 == 0)
-        since, base = self._anchor if from_anchor else (history[-1][0], self._challenge(leader))
-        noise = observation.noise
-        residual, covariance = remainder(
-            base[0],
-            self._surface,
-            self._chain.twists,
+        most = self._settings.max_contacts if searching else _count(leader)
+        birth = (eager or (searching and self._rounds % 4 == 0)) and _count(self._anchor.particle) < most
+        base = self._anchor if birth else Snapshot(time - period, self._challenge(leader))
+        residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
+        take_out(
+            base.particle,
+            self._context.surface,
+            sensor_map(self._chain.twists, poses),
             poses,
-            observation.residual,
-            noise.sensor + noise.model,
-            0.05,
+            residual,
+            covariance,
         )
-        most = self._settings.max_contacts if searching else leader["count"][0]
-        if self._proposer.ask(Request(poses, residual, covariance, bool(most - base["count"][0] >= 2))):
-            self._asked = since, base, from_anchor
+        if self._proposer.ask(Request(poses, residual, covariance, most - _count(base.particle) >= 2)):
+            self._asked = base, birth
 
-    def dual_particles(self, time: float) -> Dual | None:
+    def proposals(self, time: float) -> tuple[Proposals, Terms] | None:
+        """The answer to the last request, if it has come."""
         proposals = self._proposer.answer()
         if proposals is None or self._asked is None:
             return None
-        (since, base, from_anchor), self._asked = self._asked, None
-        leader = self._history[-1][1]
-        most = min(int(leader["count"][0]) + 2 * self._unexplained, self._settings.max_contacts)
-        return Dual(base, leader, proposals, self._fresh_label, time - since, most, from_anchor)
+        (base, birth), self._asked = self._asked, None
+        leader = self._leaders[-1].particle
+        fewest = 0 if self._unexplained or self._in_doubt else _count(leader)
+        most = min(_count(leader) + 2 * self._unexplained, self._settings.max_contacts)
+        return proposals, Terms(
+            base.particle, leader, time - base.time, fewest, most, self._fresh_label, birth
+        )
 
-    def judge(self, leader: Record, frame: Frame, time: float) -> int:
+    def judge(self, pool: Array, slot: int, frame: Frame, time: float) -> int:
         """Note how well the leader explains the residual. Returns the label of a needless set, or -1."""
-        count = int(leader["count"])
-        self._fresh_label = max(self._fresh_label, max(leader["sets"][:count].tolist(), default=-1) + 1)
-        misfit = self._misfit(leader, -1, frame)
-        self._unexplained = misfit > _UNEXPLAINED or count == 0
-        defied = misfit > max(4 * _UNEXPLAINED, 0.2 * frame.residual @ frame.residual)
+        leader = pool[slot]
+        labels, state = leader["sets"][: leader["count"]].tolist(), leader["fitted"].tolist()
+        self._fresh_label = max(self._fresh_label, max(labels, default=-1) + 1)
+        error = qp_error(pool, slot, -1, frame, self._context)
+        self._unexplained = bool(error > _UNEXPLAINED or leader["misfit"] > _SURPRISE or not labels)
+        defied = error > 4 * _UNEXPLAINED and error > 0.2 * frame.residual @ frame.residual
         self._defied_since = min(self._defied_since, time) if defied else math.inf
-        if count > 1:
-            forces = leader["fitted"].reshape(-1, BLOCK)[:count, FORCE:].tolist()
-            weakest = min(range(count), key=lambda k: math.hypot(*forces[k]))
-            if self._misfit(leader, weakest, frame) < _EXPLAINED:
-                return int(leader["sets"][weakest])
-        return -1
+
+        lives, self._lives, self._in_doubt, needless = self._lives, {}, False, -1
+        for k, label in enumerate(labels):
+            force = math.hypot(*state[BLOCK * k + FORCE : BLOCK * (k + 1)])
+            born, peak = lives.get(label, (time, force))
+            self._lives[label] = born, max(peak, force)
+            # Two firm pushes can look like one, so an old set goes only once its force has faded.
+            faded = force < max(_FADED * peak, 2 * self._settings.min_force)
+            self._in_doubt |= faded or time - born < _YOUTH
+            if faded and len(labels) > 1 and qp_error(pool, slot, k, frame, self._context) < _EXPLAINED:
+                needless = label
+        return needless
 
     def fault(self, time: float) -> Fault | None:
         return MISMATCH if time - self._defied_since > _PATIENCE else None
 
     def _challenge(self, leader: Array) -> Array:
-        """The leader without each of its contacts in turn, then without the last two, then without any."""
-        base, count = leader.copy(), int(leader["count"][0])
+        """In turn: the leader without each one of its contacts, without any, and with only each of three."""
+        base, count = copy_of(leader, 0), _count(leader)
         self._turn += 1
-        turn = self._turn % (count + 1 + (count == 3) * 3)
-        dropped = [turn] if turn < count else [k for k in range(count) if k != turn - count - 1]
-        for k in reversed(dropped):
+        turn = self._turn % (count + 1 + 3 * (count == 3))
+        for k in reversed([turn] if turn < count else [k for k in range(count) if k != turn - count - 1]):
             drop_contact(base[0], k)
         return base
 
-    def _misfit(self, particle: Record, dropped: int, frame: Frame) -> float:
-        friction = self._settings.friction
-        return rounds.misfit_without(
-            particle, dropped, frame, self._surface, friction, self._spare, self._scratch
-        )
+
+def _count(particle: Array) -> int:
+    return int(particle[0]["count"])

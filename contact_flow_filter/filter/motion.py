@@ -12,8 +12,8 @@ _SLIDE_NOISE = 0.02  # [s] variance for each second, over the squared speed
 _SLIDE_THRESHOLD = 8.0  # chi-square of a point's drift
 _TREMOR = 0.03**2  # [1/s] of a steady force, relative to its square
 _TREND_TIME = 0.015  # [s]
-_TREND_NOISE = 0.004  # [s] as _SLIDE_NOISE, for a force
-_TREND_FADE = 0.03  # [s]
+_TREND_NOISE = 0.006  # [s] as _SLIDE_NOISE, for a force
+_TREND_TRUST = 0.4  # more would let forces run away where the sensors cannot tell them apart
 _JUMP_THRESHOLD = 12.0  # chi-square that a change of one force must explain
 _JUMP_COST = 2.0
 
@@ -28,7 +28,7 @@ def predict(particle: Record, period: float) -> None:
         widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * drift / (1 + drift)))
         size = c.dot(force_of(particle, k), force_of(particle, k)) + 25.0
         widen(particle, force, period * (_TREMOR * size + max(_TREND_NOISE, period / 2) * c.dot(rate, rate)))
-        ahead = period / (1 + period / _TREND_FADE)
+        ahead = _TREND_TRUST * period
         for values in (particle.state, particle.fitted):
             c.store(values, force, c.add(c.vector(values, force), rate, ahead))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.robot.arm import MAX_JOINTS
-from contact_flow_filter.values import WRENCH
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.values import WRENCH, Array
 
 MAX_CONTACTS = 3
 BLOCK = 6
@@ -49,6 +50,7 @@ SCRATCH = np.dtype(
         ("state", float, STATE),
         ("covariance", float, (STATE, STATE)),
         ("normals", float, (MAX_CONTACTS, 3)),
+        ("frictions", float, MAX_CONTACTS),
         ("matrix", float, (_ACTIVE, _ACTIVE)),
         ("values", float, _ACTIVE),
         ("facets", float, (_ACTIVE, 3)),
@@ -59,6 +61,11 @@ SCRATCH = np.dtype(
 )
 
 
+def copy_of(pool: Array, slot: int) -> Array:
+    """An array of one particle. As bytes, since numpy copies records field by field."""
+    return np.frombuffer(bytearray(pool[slot : slot + 1].view(np.uint8)), PARTICLE)
+
+
 @c.inner_kernel
 def log_weight(particle: Record) -> float:
     return float(particle.evidence - particle.penalty)
@@ -67,6 +74,12 @@ def log_weight(particle: Record) -> float:
 @c.inner_kernel
 def point_of(particle: Record, k: int) -> c.Vector:
     return c.vector(particle.fitted, BLOCK * k)
+
+
+@c.inner_kernel
+def place_of(particle: Record, k: int, poses: Array, surface: Surface) -> c.Vector:
+    """A contact's point in the root link."""
+    return c.to_root(poses[surface.bodies[particle.faces[k]]], point_of(particle, k))
 
 
 @c.inner_kernel

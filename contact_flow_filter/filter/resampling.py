@@ -4,11 +4,10 @@ Copies of a kernel would add nothing, so none is made: particles keep their weig
 the lightest make room. A light but distinct mode thus outlives any number of rounds.
 """
 
-import numpy as np
+import math
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.particles import Record, drop_contact, force_of, log_weight, point_of, slot_of
-from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.filter.particles import Record, drop_contact, force_of, log_weight, point_of
 from contact_flow_filter.values import Array
 
 _NEGLIGIBLE = 45.0  # below the best log-weight
@@ -16,51 +15,44 @@ _TWINS = 0.006  # [m]
 
 
 @c.kernel
-def resample(pool: Array, order: Array, live: int, most: int, surface: Surface, lightest: float) -> int:
-    """Sort `order` so that the survivors come first, heaviest first, and return their number.
+def resample(pool: Array, slots: Array, most: int, without: int, lightest: float, bodies: Array) -> int:
+    """Reorder `slots` so that the survivors come first, heaviest first, and return their number.
 
-    A contact whose force has fallen under `lightest` leaves its particle.
+    The set labelled `without`, and any contact whose force is under `lightest`, leave the particles.
     """
-    weights = np.empty(live)
-    for i in range(live):
-        particle = pool[order[i]]
+    for i in range(len(slots)):
+        slot, particle = slots[i], pool[slots[i]]
         for k in range(particle.count - 1, -1, -1):
-            if c.norm(force_of(particle, k)) < lightest:
+            if particle.sets[k] == without or c.norm(force_of(particle, k)) < lightest:
                 drop_contact(particle, k)
-        weights[i] = log_weight(particle) if np.isfinite(log_weight(particle)) else -np.inf
-    best, kept = -np.inf, 0
-    for i, slot in enumerate(order[:live][np.argsort(-weights)]):
-        particle = pool[slot]
-        best = max(best, log_weight(particle))
+        if not math.isfinite(log_weight(particle)):
+            particle.evidence, particle.penalty = -math.inf, 0.0
+        j = i  # the order changes little from round to round, which suits an insertion sort
+        while j and log_weight(pool[slots[j - 1]]) < log_weight(particle):
+            slots[j], j = slots[j - 1], j - 1
+        slots[j] = slot
+    best, kept = log_weight(pool[slots[0]]) if len(slots) else 0.0, 0
+    for i in range(len(slots)):
+        particle = pool[slots[i]]
         keep = kept < most and log_weight(particle) > best - _NEGLIGIBLE
         for other in range(kept):
-            keep = keep and not _twins(particle, pool[order[other]], surface)
-        order[i] = slot
+            keep = keep and not _twins(particle, pool[slots[other]], bodies)
         if keep:
-            order[i], order[kept] = order[kept], slot
+            particle.evidence -= best
+            slots[i], slots[kept] = slots[kept], slots[i]
             kept += 1
-    for i in range(kept):
-        pool[order[i]].evidence -= best
     return kept
 
 
 @c.inner_kernel
-def _twins(first: Record, second: Record, surface: Surface) -> bool:
+def _twins(first: Record, second: Record, bodies: Array) -> bool:
     if first.count != second.count:
         return False
     for k in range(first.count):
         matched = False
         for j in range(second.count):
             if c.squared_distance(point_of(first, k), point_of(second, j)) < _TWINS**2:
-                matched |= surface.bodies[first.faces[k]] == surface.bodies[second.faces[j]]
+                matched |= bodies[first.faces[k]] == bodies[second.faces[j]]
         if not matched:
             return False
     return True
-
-
-@c.kernel
-def remove_set(pool: Array, order: Array, live: int, label: int) -> None:
-    for i in range(live):
-        k = slot_of(pool[order[i]], label)
-        if k >= 0:
-            drop_contact(pool[order[i]], k)

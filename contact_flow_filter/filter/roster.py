@@ -23,6 +23,7 @@ class Roster:
 
     def contacts(self, table: Array, time: float) -> list[Contact]:
         """From a table with the columns of `summary`; oldest first."""
+        self._relabel(table[:, summary.LABEL].tolist())
         contacts, reported, pressing = [], {}, {}
         for row in table:
             values = row.tolist()
@@ -49,3 +50,12 @@ class Roster:
             )
         self.reported, self._pressing_since = reported, pressing
         return sorted(contacts, key=lambda contact: contact.id)
+
+    def _relabel(self, labels: list[float]) -> None:
+        """When the lead passes to a particle that knows a set under another label, the id stays."""
+        gone = [label for label in self.reported if label not in labels]
+        if gone:
+            new = [int(label) for label in labels if label not in self.reported]
+            for old, label in zip(gone, new, strict=False):
+                self._known[label] = self.reported[label] = self.reported.pop(old)
+                del self._known[old]

@@ -1,73 +1,67 @@
-"""The compiled parts of a step: a share of the particles, and a check of the published one."""
+"""The compiled parts of a step: a share of the particles, and the check of a single one."""
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter import summary
 from contact_flow_filter.filter.likelihood import Frame, frame_of
-from contact_flow_filter.filter.particles import BLOCK, FORCE, Record, drop_contact, force_of, point_of, widen
-from contact_flow_filter.filter.update import update
-from contact_flow_filter.robot.kinematics import Chain, body_poses
-from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, force_of, point_of, widen
+from contact_flow_filter.filter.update import Context, update
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.values import Array
 
 _GAIN_ERROR = 0.01
 """Of each sensor. A misfit within this share of the signal is no sign of another contact."""
+_INSTANT = 1e-4  # [s]
 
 
 @c.kernel
-def update_share(
-    pool: Array, slots: Array, frame: Frame, surface: Surface, period: float, friction: float, scratch: Array
-) -> None:
+def update_share(pool: Array, slots: Array, frame: Frame, period: float, context: Context) -> None:
     for slot in slots:
-        update(pool[slot], frame, surface, period, friction, scratch[0])
+        update(pool[slot], frame, period, context)
 
 
 @c.kernel
-def momentary_frame(chain: Chain, position: Array, residual: Array, sensor: Array, model: Array) -> Frame:
+def momentary_frame(
+    placements: Array, twists: Array, position: Array, residual: Array, sensor: Array, model: Array
+) -> Frame:
     """For judging one residual by itself."""
-    covariance = sensor + model
+    covariance = np.empty_like(sensor)
     for i in range(len(residual)):
-        covariance[i, i] += (_GAIN_ERROR * residual[i]) ** 2
-    return frame_of(chain.twists, body_poses(chain.placements, chain.twists, position), residual, covariance)
+        for j in range(len(residual)):
+            covariance[i, j] = sensor[i, j] + model[i, j] + (i == j) * (_GAIN_ERROR * residual[i]) ** 2
+    return frame_of(twists, body_poses(placements, twists, position), residual, covariance)
 
 
 @c.kernel
-def misfit_without(
-    particle: Record,
-    dropped: int,
-    frame: Frame,
-    surface: Surface,
-    friction: float,
-    spare: Array,
-    scratch: Array,
-) -> float:
-    """The QP error if one contact is dropped, or none for -1, and the other forces are free."""
-    spare[0] = particle
-    trial = spare[0]
+def qp_error(pool: Array, slot: int, dropped: int, frame: Frame, context: Context) -> float:
+    """Of a particle without one of its contacts, or with all for -1, and with its forces set free."""
+    context.spare[0] = pool[slot]
+    trial = context.spare[0]
     if dropped >= 0:
         drop_contact(trial, dropped)
     for k in range(trial.count):
         widen(trial, BLOCK * k + FORCE, 20.0**2)
-    update(trial, frame, surface, 1e-4, friction, scratch[0])
+    update(trial, frame, _INSTANT, context)
     return float(trial.misfit)
 
 
 @c.kernel
 def refresh(
-    particle: Record, age: float, frame: Frame, poses: Array, surface: Surface, friction: float,
-    uncertainty: Array, spare: Array, scratch: Array,
-) -> Array:  # fmt: skip
-    """A table of the particle's contacts at `poses`, their forces brought up to date with the frame."""
-    spare[0] = particle
-    update(spare[0], frame, surface, max(age, 1e-4), friction, scratch[0])
-    table = np.copy(uncertainty[: particle.count])
+    published: Array, age: float, frame: Frame, poses: Array, uncertainty: Array, context: Context
+) -> Array:
+    """A table of a particle's contacts at `poses`, their forces brought up to date with the frame."""
+    particle, surface = published[0], context.surface
+    context.spare[0] = particle
+    update(context.spare[0], frame, max(age, _INSTANT), context)
+    table = uncertainty[: particle.count].copy()
     for k in range(particle.count):
         face, row = particle.faces[k], table[k]
         pose, normal = poses[surface.bodies[face]], c.vector(surface.normals[face])
         height = c.dot(c.subtract(point_of(particle, k), c.vector(surface.centres[face])), normal)
-        c.store(row, summary.POSITION, c.to_root(pose, c.add(point_of(particle, k), normal, -height)))
+        lift = -height if surface.pads[face, 3] < 0.5 else 0.0  # the plane of a groove's wall is no guide
+        c.store(row, summary.POSITION, c.to_root(pose, c.add(point_of(particle, k), normal, lift)))
         c.store(row, summary.NORMAL, c.rotate(pose, normal))
-        c.store(row, summary.FORCE, c.rotate(pose, force_of(spare[0], k)))
+        c.store(row, summary.FORCE, c.rotate(pose, force_of(context.spare[0], k)))
         row[summary.LABEL], row[summary.LINK] = particle.sets[k], surface.links[face]
     return table

@@ -5,123 +5,104 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.particles import Record, log_weight, point_of
+from contact_flow_filter.filter.particles import Record, log_weight, place_of, point_of, slot_of
 from contact_flow_filter.robot.surface import Surface, nearest_face, onto_face
 from contact_flow_filter.values import Array
 
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
-_TEMPERATURE = 2.0  # the likelihood is only nearly right, so its odds are taken with a grain of salt
-_CANDIDATES = 12
-_LOYALTY = 1.5  # how much better another particle must be to replace the one published
+_TEMPERATURE = 3.0  # the likelihood is only nearly right, so its odds are taken with a grain of salt
+_CANDIDATES = 8
+_LOYALTY = 0.5  # share of its own weight that the particle published last gets on top
 
-POSITION, NORMAL, FORCE, COVARIANCE = 0, 3, 6, 9
-PROBABILITY, LABEL, LINK, COLUMNS = 18, 19, 20, 21
-"""The columns of a table of contacts."""
+POSITION, NORMAL, FORCE, COVARIANCE, PROBABILITY, LABEL, LINK, COLUMNS = 0, 3, 6, 9, 18, 19, 20, 21
+"""Where each part starts in a row of a table of contacts."""
 
 
 @c.kernel
-def weights_of(pool: Array, order: Array, live: int) -> Array:
+def _weights(pool: Array, slots: Array) -> Array:
     """Normalised, among the particles that have as many contacts as the heaviest."""
-    weights, first = np.zeros(live), pool[order[0]]
-    for i in range(live):
-        if pool[order[i]].count == first.count:
-            weights[i] = math.exp(min(log_weight(pool[order[i]]) - log_weight(first), 50.0) / _TEMPERATURE)
-    return weights / weights.sum()  # type: ignore[no-any-return]
-
-
-@c.inner_kernel
-def _place(particle: Record, k: int, poses: Array, surface: Surface) -> c.Vector:
-    return c.to_root(poses[surface.bodies[particle.faces[k]]], point_of(particle, k))
-
-
-@c.inner_kernel
-def _nearest(particle: Record, point: c.Vector, poses: Array, surface: Surface) -> tuple[int, float]:
-    """The particle's contact that is nearest to a point, and its squared distance."""
-    best, least = 0, math.inf
-    for k in range(particle.count):
-        distance = c.squared_distance(_place(particle, k, poses, surface), point)
-        if distance < least:
-            best, least = k, distance
-    return best, least
-
-
-@c.inner_kernel
-def _within(squared_distance: float, spread: Array) -> float:
-    """Nearly the mass of a flat Gaussian kernel within RADIUS of a point; exact at its centre."""
-    variance = (spread[0, 0] + spread[1, 1] + spread[2, 2]) / 2 + 0.002**2
-    at_centre = 1 - math.exp(-(RADIUS**2) / (2 * variance))
-    edge = 1 + math.exp(-1.7 * RADIUS / math.sqrt(variance))
-    return (
-        at_centre
-        * edge
-        / (1 + math.exp(min(1.7 * (math.sqrt(squared_distance) - RADIUS) / math.sqrt(variance), 50)))
-    )
+    weights, first, total = np.zeros(len(slots)), pool[slots[0]], 0.0
+    for i, slot in enumerate(slots):
+        if pool[slot].count == first.count:
+            weights[i] = math.exp(min(log_weight(pool[slot]) - log_weight(first), 50.0) / _TEMPERATURE)
+            total += weights[i]
+    for i in range(len(slots)):
+        weights[i] /= total
+    return weights
 
 
 @c.kernel
-def summarise(
-    pool: Array, order: Array, live: int, published: int, poses: Array, surface: Surface, table: Array
-) -> int:
+def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: Surface, table: Array) -> int:
     """Choose the particle to publish, never an average of modes; put its contacts' uncertainty in `table`.
 
     It is the one with the most belief near its contacts. Returns its slot; `published` is the last one's.
     """
-    weights = weights_of(pool, order, live)
-    chosen, most = order[0], -1.0
-    for candidate in range(min(live, _CANDIDATES)):
-        if weights[candidate] > 0.05 * weights[0]:
-            particle, mass = pool[order[candidate]], 0.1 * weights[candidate]
-            for k in range(particle.count):
-                mass += _uncertainty(
-                    _place(particle, k, poses, surface), pool, order, weights, poses, surface, table[k]
-                )
-            mass += (_LOYALTY - 1) * weights[candidate] * (order[candidate] == published)
+    weights = _weights(pool, slots)
+    chosen, most = slots[0], -1.0
+    for i, slot in enumerate(slots[:_CANDIDATES]):
+        if weights[i] > 0.1 * weights[0]:
+            mass = weights[i] * (0.1 + _LOYALTY * (slot == published))
+            for k in range(pool[slot].count):
+                point = place_of(pool[slot], k, poses, surface)
+                for j, other in enumerate(slots):
+                    if weights[j] > 1e-3:
+                        mass += weights[j] * _nearest(pool[other], point, poses, surface)[1]
             if mass > most:
-                chosen, most = order[candidate], mass
+                chosen, most = slot, mass
     for k in range(pool[chosen].count):
-        _uncertainty(_place(pool[chosen], k, poses, surface), pool, order, weights, poses, surface, table[k])
+        for column in range(COVARIANCE, LABEL):
+            table[k, column] = 0.0
+        point = place_of(pool[chosen], k, poses, surface)
+        for j, other in enumerate(slots):
+            if weights[j] > 1e-5:
+                _add_uncertainty(pool[other], weights[j], point, poses, surface, table[k])
     return int(chosen)
 
 
-@c.kernel
-def _uncertainty(
-    point: c.Vector, pool: Array, order: Array, weights: Array, poses: Array, surface: Surface, row: Array
-) -> float:
-    moment = row[COVARIANCE : COVARIANCE + 9]
-    moment[:], row[PROBABILITY] = 0.0, 0.0
-    for i, weight in enumerate(weights):
-        if weight > 1e-4:
-            other = pool[order[i]]
-            k, distance = _nearest(other, point, poses, surface)
-            row[PROBABILITY] += weight * _within(distance, other.spread[k])
-            pose, offset = (
-                poses[surface.bodies[other.faces[k]]],
-                c.subtract(_place(other, k, poses, surface), point),
-            )
-            for a in range(3):
-                turned = c.rotate(pose, c.rotate(other.spread[k], c.vector(pose[a])))
-                c.store(
-                    moment, 3 * a, c.add(c.vector(moment, 3 * a), c.add(turned, offset, offset[a]), weight)
-                )
-    return float(row[PROBABILITY])
+@c.inner_kernel
+def _nearest(particle: Record, point: c.Vector, poses: Array, surface: Surface) -> tuple[int, float]:
+    """The particle's contact that is nearest to a point, and about its kernel's mass within RADIUS of it."""
+    best, least = 0, math.inf
+    for k in range(particle.count):
+        distance = c.norm(c.subtract(place_of(particle, k, poses, surface), point))
+        if distance < least:
+            best, least = k, distance
+    spread = particle.spread[best]
+    deviation = math.sqrt((spread[0, 0] + spread[1, 1] + spread[2, 2]) / 2 + 0.002**2)
+    if least > RADIUS + 4 * deviation:
+        return best, 0.0
+    at_centre = (1 - math.exp(-((RADIUS / deviation) ** 2) / 2)) * (1 + math.exp(-1.7 * RADIUS / deviation))
+    return best, at_centre / (1 + math.exp(1.7 * (least - RADIUS) / deviation))
+
+
+@c.inner_kernel
+def _add_uncertainty(
+    particle: Record, weight: float, point: c.Vector, poses: Array, surface: Surface, row: Array
+) -> None:
+    k, mass = _nearest(particle, point, poses, surface)
+    row[PROBABILITY] = min(row[PROBABILITY] + weight * mass, 1.0)
+    pose, offset = (
+        poses[surface.bodies[particle.faces[k]]],
+        c.subtract(place_of(particle, k, poses, surface), point),
+    )
+    for a in range(3):
+        moment = c.add(c.rotate(pose, c.rotate(particle.spread[k], c.vector(pose[a]))), offset, offset[a])
+        c.store(row, COVARIANCE + 3 * a, c.add(c.vector(row, COVARIANCE + 3 * a), moment, weight))
 
 
 @c.kernel
-def draw(
-    pool: Array, order: Array, live: int, label: int, normal: Array, poses: Array, surface: Surface
-) -> Array:
+def draw(pool: Array, slots: Array, label: int, normal: Array, poses: Array, surface: Surface) -> Array:
     """Systematic resampling of one set into a surface point for each row of Gaussian noise in `normal`."""
-    weights, slots = weights_of(pool, order, live), np.zeros(live, np.int64)
-    for i in range(live):
-        particle = pool[order[i]]
-        slots[i] = np.argmax(particle.sets[: max(particle.count, 1)] == label)
-    cumulative = np.cumsum(weights)
-    points, factor = np.empty((len(normal), 3)), np.empty((3, 3))
+    weights, points, factor = _weights(pool, slots), np.empty((len(normal), 3)), np.empty((3, 3))
+    i, passed = 0, weights[0]
     for n in range(len(normal)):
-        i = min(np.searchsorted(cumulative, (n + 0.5) / len(normal)), live - 1)
-        particle, k = pool[order[i]], slots[i]
-        factor[:] = particle.spread[k]
+        while passed < (n + 0.5) / len(normal) and i + 1 < len(slots):
+            i, passed = i + 1, passed + weights[i + 1]
+        particle = pool[slots[i]]
+        k = slot_of(particle, label) % max(particle.count, 1)
+        for a in range(3):
+            c.store(factor[a], 0, c.vector(particle.spread[k, a]))
         c.cholesky(factor, 3)
         for a in range(3):
             points[n, a] = point_of(particle, k)[a] + normal[n, a] / factor[a, a]

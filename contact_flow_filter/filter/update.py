@@ -1,27 +1,38 @@
 """One particle's measurement update: a Kalman step, then the surface and the friction cones."""
 
 import math
+from typing import NamedTuple
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter import motion
 from contact_flow_filter.filter.cones import push_only
-from contact_flow_filter.filter.likelihood import Frame, sensitivities, slant_cost
+from contact_flow_filter.filter.likelihood import Frame, friction_on, sensitivities, slant_cost
 from contact_flow_filter.filter.particles import BLOCK, FORCE, STATE, Record, force_of, point_of
-from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face, walk
+from contact_flow_filter.robot.surface import SPACING, Surface, nearby_face, onto_face, walk
 from contact_flow_filter.values import Array
 
 KERNEL_WIDTH = 0.015
 """Standard deviation of a new contact's point [m]."""
-_SURFACE_ERROR = 0.0007  # [m] between the true surface and a face
+_SURFACE_ERROR = 0.0005  # [m] between the true surface and a face
+_TOLERANCE = 15.0  # beyond this penalty the mesh may be what is wrong, so it grows slowly
 _SLANT_TIME = 0.2  # [s] in which a force's direction counts once more
 _CONTACT_COST = 60.0  # [1/s] off the log-weight, so that a contact must keep earning its place
 
 
+class Context(NamedTuple):
+    """What every update needs."""
+
+    surface: Surface
+    friction: float
+    scratch: Array
+    spare: Array
+    """One particle, for trials."""
+
+
 @c.kernel
-def update(
-    particle: Record, frame: Frame, surface: Surface, period: float, friction: float, work: Record
-) -> None:
+def update(particle: Record, frame: Frame, period: float, context: Context) -> None:
     """Carry a particle over `period` seconds, and weigh it against the frame's residual."""
+    surface, friction, work = context.surface, context.friction, context.scratch[0]
     for i in range(STATE):
         work.state[i] = particle.state[i]
     motion.predict(particle, period)
@@ -42,7 +53,7 @@ def update(
         misfit, volume = _observe_all(particle, channels, BLOCK * particle.count, work)
 
     for k in range(particle.count):
-        normal = c.vector(surface.normals[particle.faces[k]])
+        normal = c.vector(surface.pads[particle.faces[k]])
         step = c.subtract(c.vector(particle.state, BLOCK * k), c.vector(work.state, BLOCK * k))
         change = c.subtract(
             c.vector(particle.state, BLOCK * k + FORCE), c.vector(work.state, BLOCK * k + FORCE)
@@ -53,7 +64,9 @@ def update(
     strain, slant = _constrain(particle, surface, friction, work)
     particle.misfit = misfit + strain
     particle.evidence -= cost + (misfit + math.log(volume)) / 2
-    particle.evidence -= min(period, 0.02) * (slant / _SLANT_TIME + _CONTACT_COST * particle.count)
+    particle.evidence -= min(period, 0.02) * (
+        (slant + strain / (2 + strain / _TOLERANCE)) / _SLANT_TIME + _CONTACT_COST * particle.count
+    )
 
 
 @c.inner_kernel
@@ -115,7 +128,7 @@ def _observe(
 
 @c.inner_kernel
 def _tangent_variance(particle: Record, k: int, surface: Surface) -> float:
-    normal, total = c.vector(surface.normals[particle.faces[k]]), 0.0
+    normal, total = c.vector(surface.pads[particle.faces[k]]), 0.0
     for i in range(3):
         row = c.vector(particle.covariance[BLOCK * k + i], BLOCK * k)
         total += row[i] - normal[i] * c.dot(row, normal)
@@ -138,38 +151,46 @@ def _constrain(particle: Record, surface: Surface, friction: float, work: Record
     for k in range(particle.count):
         face = particle.faces[k]
         square, variance = _hold(
-            k, c.vector(surface.normals[face]), c.vector(surface.centres[face]), size, work
+            k,
+            c.vector(surface.pads[face]),
+            c.vector(surface.centres[face]),
+            surface.pads[face, 3],
+            size,
+            work,
         )
         strain, volume = strain + square, volume * variance / KERNEL_WIDTH**2
     for k in range(particle.count):
         point = c.vector(work.state, BLOCK * k)
         face = particle.faces[k] = _move(surface, particle.faces[k], point)
-        normal, nearest = c.vector(surface.normals[face]), onto_face(surface, face, point)
+        normal, nearest = c.vector(surface.pads[face]), onto_face(surface, face, point)
         beyond = c.subtract(point, nearest)
         beyond = c.add(beyond, normal, -c.dot(beyond, normal))
         if c.norm(beyond) > 1e-5:  # the link ends here
-            strain += _hold(k, c.scale(beyond, 1 / c.norm(beyond)), nearest, size, work)[0]
+            strain += _hold(k, c.scale(beyond, 1 / c.norm(beyond)), nearest, 0.0, size, work)[0]
         c.store(work.normals[k], 0, normal)
-    cones = push_only(work.state, work.covariance, particle.count, friction, particle.fitted, work)
+        work.frictions[k] = friction_on(surface.pads[face], friction)
+    cones = push_only(work.state, work.covariance, particle.count, particle.fitted, work)
 
     slant = 0.0
     for k in range(particle.count):
-        slant += slant_cost(c.vector(work.normals[k]), force_of(particle, k))
+        slant += slant_cost(surface, particle.faces[k], force_of(particle, k))
         for i in range(3):
             c.store(particle.spread[k, i], 0, c.vector(work.covariance[BLOCK * k + i], BLOCK * k))
-    particle.penalty = (strain + cones + math.log(volume)) / 2 + slant
+    particle.penalty = (
+        _TOLERANCE * math.log1p((strain + cones) / (2 * _TOLERANCE)) + math.log(volume) / 2 + slant
+    )
     return strain + cones, slant
 
 
 @c.inner_kernel
-def _hold(k: int, normal: c.Vector, through: c.Vector, size: int, work: Record) -> tuple[float, float]:
+def _hold(
+    k: int, normal: c.Vector, through: c.Vector, roughness: float, size: int, work: Record
+) -> tuple[float, float]:
     """Condition the scratch kernel on contact k lying in a plane."""
     start = BLOCK * k
     c.store(work.row, start, normal)
-    target = c.dot(normal, through)
-    return _observe(
-        work.state, work.covariance, size, work.row, start, start + 3, target, _SURFACE_ERROR**2, work.gain
-    )
+    target, noise = c.dot(normal, through), (_SURFACE_ERROR + SPACING * min(roughness, 1.0) / 2) ** 2
+    return _observe(work.state, work.covariance, size, work.row, start, start + 3, target, noise, work.gain)
 
 
 @c.inner_kernel

@@ -63,9 +63,7 @@ def _off_line(residual: Array, pose: Array, surface: Surface, body: int) -> Arra
     costs = np.empty(len(faces))
     for i, face in enumerate(faces):
         off = c.norm(c.cross(c.subtract(c.vector(surface.centres[face]), through), direction))
-        costs[i] = (off / 0.015) ** 2 + (
-            slant_cost(c.vector(surface.normals[face]), direction) if off < 0.05 else 20
-        )
+        costs[i] = (off / 0.015) ** 2 + (slant_cost(surface, face, direction) if off < 0.05 else 20)
     return costs
 
 

@@ -12,6 +12,8 @@ from contact_flow_filter.robot.kinematics import axis_frames
 from contact_flow_filter.robot.surface import Surface, nearest_face, onto_face
 from contact_flow_filter.values import UNMEASURED, WRENCH, Array
 
+_WIDENING = 1.3  # of the noise: two ODE steps give too narrow a cloud
+
 
 class FlowSampler:
     def __init__(self, session: Session, arm: Arm, surface: Surface, rng: np.random.Generator) -> None:
@@ -26,7 +28,7 @@ class FlowSampler:
         """Pairs of bodies, and a point in each, as the network gives them."""
         inputs = _inputs(request.poses, self._frames, request.residual, request.covariance)
         uniform = (np.arange(count, dtype=np.float32) + self._rng.random(dtype=np.float32)) / count
-        normal = self._rng.standard_normal((count, 2, 3), np.float32)
+        normal = _WIDENING * self._rng.standard_normal((count, 2, 3), np.float32)
         bodies, points = self._session.run(dict(zip(INPUTS, (*inputs, uniform, normal), strict=True)))
         return bodies, _in_bodies(bodies, points, self._frames)
 

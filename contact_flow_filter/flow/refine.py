@@ -28,7 +28,7 @@ _WORK = np.dtype(
 def start_from(surface: Surface, faces: Array, points: Array, size: float) -> Proposals:
     """Samples that push straight in, with `size` newtons."""
     return Proposals(
-        faces, points, np.multiply(surface.normals[faces], -size, dtype=float), np.zeros(len(faces))
+        faces, points, np.multiply(surface.pads[faces, :3], -size, dtype=float), np.zeros(len(faces))
     )
 
 
@@ -58,7 +58,7 @@ def _step(
     unknowns, channels = _UNKNOWNS * count, len(frame.residual)
     for k in range(count):
         face = samples.faces[row, k]
-        normal = c.vector(surface.normals[face])
+        normal = c.vector(surface.pads[face])
         first, second = c.tangents(normal)
         point, force = c.vector(samples.points[row, k]), c.vector(samples.forces[row, k])
         for i in range(channels):  # each unknown is in units of its prior deviation
@@ -79,7 +79,7 @@ def _step(
     longest = 0.0
     for k in range(count):
         face, values = samples.faces[row, k], work.values[_UNKNOWNS * k :]
-        normal = c.vector(surface.normals[face])
+        normal = c.vector(surface.pads[face])
         first, second = c.tangents(normal)
         step = c.add(c.scale(first, _STEP * values[0]), second, _STEP * values[1])
         force = c.add(
@@ -93,7 +93,7 @@ def _step(
         samples.faces[row, k] = face
         c.store(samples.points[row, k], 0, onto_face(surface, face, point))
         c.store(samples.forces[row, k], 0, c.scale(force, size))
-        cost += slant_cost(c.vector(surface.normals[face]), force) + (length / 0.01) ** 2 / 2
+        cost += slant_cost(surface, face, force) + (length / 0.01) ** 2 / 2
         longest = max(longest, length)
     samples.costs[row] = cost
     return longest

@@ -22,6 +22,9 @@ class Surface(NamedTuple):
 
     centres: Array
     normals: Array
+    pads: Array
+    """The surface around each face, as a fingertip meets it: its mean normal, then the largest angle
+    between that and a normal nearby [rad]. Grooves and screw holes show only in the angle."""
     bodies: Array
     links: Array
     """Indices into `Arm.links`."""

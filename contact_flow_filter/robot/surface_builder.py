@@ -12,7 +12,7 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.reach import Reach
 from contact_flow_filter.robot.remesh import geodesic_tables, scatter
 from contact_flow_filter.robot.shapes import Shape
-from contact_flow_filter.robot.surface import GRID, Surface
+from contact_flow_filter.robot.surface import GRID, RING, Surface
 from contact_flow_filter.values import Array
 
 MAX_AREA = 20.0
@@ -63,6 +63,7 @@ def build_surface(arm: Arm, shapes: Sequence[Shape], progress: Progress) -> Surf
     return Surface(
         centres=centres.astype(np.float32),
         normals=normals.astype(np.float32),
+        pads=_pads(normals, neighbours).astype(np.float32),
         bodies=np.repeat(np.arange(bodies, dtype=np.int8), counts),
         links=links_of_faces.astype(np.int32),
         starts=np.concatenate([[0], np.cumsum(counts)]),
@@ -72,6 +73,13 @@ def build_surface(arm: Arm, shapes: Sequence[Shape], progress: Progress) -> Surf
         grid_corners=corners,
         grid_cells=cells,
     )
+
+
+def _pads(normals: Array, neighbours: Array) -> Array:
+    around = np.concatenate([normals[:, None], normals[neighbours[:, :RING]]], axis=1)
+    mean = around.sum(axis=1) + 1e-6 * normals
+    mean /= np.linalg.norm(mean, axis=1, keepdims=True)
+    return np.column_stack([mean, np.arccos(np.einsum("fkc,fc->fk", around, mean).min(axis=1).clip(-1, 1))])
 
 
 def _look_up_grid(centres: Array) -> tuple[Array, Array, Array]:

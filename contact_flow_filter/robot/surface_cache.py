@@ -14,7 +14,7 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.shapes import shapes_of
 from contact_flow_filter.robot.surface import Surface
 
-_VERSION = b"surface 1"  # change it with anything that changes what is built
+_VERSION = b"surface 2"  # change it with anything that changes what is built
 
 logger = logging.getLogger(__name__)
 
