@@ -9,10 +9,15 @@ from importlib.metadata import files
 from pathlib import Path
 
 from contact_flow_filter.files import reference_urdf
+from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.simulation.scenarios import Scenario
+from contact_flow_filter.simulation.simulator import simulate
+from contact_flow_filter.values import Contact, Fault, Observation
 
 
 def urdf_path(name: str) -> Path:
@@ -36,7 +41,29 @@ def load_arm(urdf: Path) -> tuple[Arm, Surface]:
     return arm, load_surface(arm)
 
 
+Run = list[tuple[Observation | None, list[Contact]]]
+"""For each millisecond, the observation (None while blind) and the true contacts."""
+
+
+def observe(urdf: Path, scenario: Scenario, trials: int, seed: int, use_base_wrench: bool = True) -> Run:
+    """Simulate, and run the observer once for all the filters that are to be compared."""
+    arm, surface = load_arm(urdf)
+    observer, run = Observer(arm, Settings(use_base_wrench=use_base_wrench)), []
+    for sample in simulate(arm, surface, scenario, trials, seed):
+        result = observer.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
+        observer.add_wrench(sample.time, sample.wrench)
+        run.append((None if isinstance(result, Fault) else result, sample.contacts))
+    return run
+
+
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def table(rows: list[dict[str, str]]) -> str:
+    """Markdown."""
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    lines = [titles, ["---"] * len(titles), *([row.get(title, "") for title in titles] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

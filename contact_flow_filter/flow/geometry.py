@@ -7,11 +7,11 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import Frame, slant_cost
 from contact_flow_filter.filter.proposals import Request
-from contact_flow_filter.flow.refine import refine, rows_of, start_from
+from contact_flow_filter.flow.refine import refine
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import UNMEASURED, WRENCH, Array
 
-_SCANNED = 4  # candidates that get one step, for each sample that is kept
+_SCANNED = 3  # candidates that get one step, for each sample that is kept
 _STRIDE = 23  # of the faces that the line of force is held against, which are then about 1.6 cm apart
 _PER_BODY = 3
 
@@ -20,6 +20,7 @@ class GeometrySampler:
     """Needs no training, so it serves any arm at once."""
 
     description = "geometry"
+    steps = 2
 
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
         self._surface, self._rng = surface, rng
@@ -37,10 +38,9 @@ class GeometrySampler:
                 request.residual, request.poses, surface, np.flatnonzero(shares.diagonal())
             )
             faces = np.vstack([faces, np.column_stack([crossings, crossings])])
-        samples = start_from(surface, faces, surface.centres[faces].astype(float), size)
-        refine(samples, frame, surface, size, 1)
-        best = rows_of(samples, np.argsort(samples.costs)[:count])
-        return best.faces, best.points
+        points = surface.centres[faces].astype(float)
+        best = refine(faces, points, frame, surface, size, 1, np.zeros((0, 0))).costs.argsort()[:count]
+        return faces[best], points[best]
 
 
 def line_of_force(residual: Array, poses: Array, surface: Surface, bodies: Array) -> Array:

@@ -9,13 +9,15 @@ from contact_flow_filter.flow.card import INPUTS
 from contact_flow_filter.flow.runtime import Session
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import axis_frames
-from contact_flow_filter.robot.surface import Surface, nearest_face, onto_face
+from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face
 from contact_flow_filter.values import UNMEASURED, WRENCH, Array
 
 _WIDENING = 1.3  # of the noise: two ODE steps give too narrow a cloud
 
 
 class FlowSampler:
+    steps = 2
+
     def __init__(self, session: Session, arm: Arm, surface: Surface, rng: np.random.Generator) -> None:
         self._session, self._surface, self._rng = session, surface, rng
         self._frames = axis_frames(arm.chain)
@@ -70,6 +72,6 @@ def _snapped(bodies: Array, points: Array, surface: Surface) -> tuple[Array, Arr
     faces = np.empty_like(bodies)
     for row in range(len(points)):
         for k in range(2):
-            faces[row, k] = nearest_face(surface, bodies[row, k], c.vector(points[row, k]))
+            faces[row, k] = nearby_face(surface, bodies[row, k], c.vector(points[row, k]))
             c.store(points[row, k], 0, onto_face(surface, faces[row, k], c.vector(points[row, k])))
     return faces, points

@@ -1,131 +1,187 @@
-"""Improving samples against the likelihood, by Gauss-Newton steps along the surface."""
+"""Improving samples against the likelihood, by Gauss-Newton steps along the surface.
+
+All samples take a step together. Their systems are stored with the sample as the last index, so that the
+processor solves several at once.
+"""
+
+import math
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import Frame, sensitivities, slant_cost
-from contact_flow_filter.filter.particles import Record
 from contact_flow_filter.filter.proposals import Proposals
-from contact_flow_filter.robot.arm import MAX_JOINTS
 from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face, walk
-from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.values import Array
 
 _STEP = 0.02  # [m] prior deviation of one step: where the data leave a sample free, it stays
-_SETTLED = 0.002  # [m]
+_SIDEWAYS, _INWARD = 0.3, 2.0  # prior deviations of a force, in rough guesses of its size
 _UNKNOWNS = 5  # of one contact: two of the step, then the force along the tangents and the normal
+_ALL = 2 * _UNKNOWNS
+_MOST_SCATTER = 0.002  # [m]
 _APART = 0.012  # [m] between distinct proposals
 _PAIR_COST = 6.0
 
-_WORK = np.dtype(
-    [
-        ("jacobian", float, (2 * _UNKNOWNS, WRENCH + MAX_JOINTS)),
-        ("matrix", float, (2 * _UNKNOWNS, 2 * _UNKNOWNS)),
-        ("values", float, 2 * _UNKNOWNS),
-    ]
-)
-
-
-def start_from(surface: Surface, faces: Array, points: Array, size: float) -> Proposals:
-    """Samples that push straight in, with `size` newtons."""
-    return Proposals(
-        faces, points, np.multiply(surface.pads[faces, :3], -size, dtype=float), np.zeros(len(faces))
-    )
-
 
 @c.kernel
-def refine(samples: Proposals, frame: Frame, surface: Surface, size: float, steps: int) -> None:
-    """In place. `size` is a rough guess of the forces [N]."""
-    work = np.zeros(1, _WORK)[0]
+def refine(
+    faces: Array, points: Array, frame: Frame, surface: Surface, size: float, steps: int, normal: Array
+) -> Proposals:
+    """`faces` and `points` change in place. `size` is a rough guess of the forces [N].
+
+    Single contacts would all end on the likeliest point. Gaussian noise in `normal`, of shape
+    (10, samples) or empty, scatters them as the posterior is scattered.
+    """
+    count = len(faces)
+    samples = Proposals(faces, points, np.empty_like(points), np.empty(count))
+    jacobian = np.zeros((_ALL + 1, len(frame.residual), count))  # the residual is its last column
+    factor, solution = np.empty((_ALL + 1, _ALL + 1, count)), np.empty((_ALL, count))
+    for row in range(count):
+        for i in range(len(frame.residual)):
+            jacobian[_ALL, i, row] = frame.residual[i]
+        for k in range(2):
+            c.store(samples.forces[row, k], 0, c.scale(c.vector(surface.pads[faces[row, k]]), -size))
+    for _ in range(steps):
+        _linearise(samples, frame, surface, size, jacobian)
+        _factor(jacobian, factor)
+        _back_substitute(factor, factor[_ALL], solution)
+        for row in range(count):
+            samples.costs[row] = factor[_ALL, _ALL, row] / 2
+        _advance(samples, solution, surface, size)
+    if len(normal):
+        _back_substitute(factor, normal, solution)
+    _finish(samples, solution, surface, _MOST_SCATTER if len(normal) else 0.0)
+    return samples
+
+
+@c.inner_kernel
+def _contacts(samples: Proposals, row: int) -> int:
+    return 1 if samples.faces[row, 0] == samples.faces[row, 1] else 2
+
+
+@c.inner_kernel
+def _linearise(samples: Proposals, frame: Frame, surface: Surface, size: float, jacobian: Array) -> None:
+    """Each unknown is in units of its prior deviation. A single contact leaves the second half zero."""
     for row in range(len(samples.costs)):
-        single = samples.faces[row, 0] == samples.faces[row, 1]
-        for step in range(steps):
-            if single:
-                moved = _step(samples, row, 1, frame, surface, size, work)
-            else:
-                moved = _step(samples, row, 2, frame, surface, size, work)
-            if step and moved < _SETTLED:
-                break
-        if single:
-            samples.faces[row, 1] = samples.faces[row, 0]
-            c.store(samples.points[row, 1], 0, c.vector(samples.points[row, 0]))
+        for k in range(_contacts(samples, row)):
+            face, start = samples.faces[row, k], _UNKNOWNS * k
+            normal, maps = c.vector(surface.pads[face]), frame.maps[surface.bodies[face]]
+            first, second = c.tangents(normal)
+            point, force = c.vector(samples.points[row, k]), c.vector(samples.forces[row, k])
+            for i in range(len(maps)):
+                by_point, by_force = sensitivities(maps[i], point, force)
+                jacobian[start, i, row] = _STEP * c.dot(by_point, first)
+                jacobian[start + 1, i, row] = _STEP * c.dot(by_point, second)
+                jacobian[start + 2, i, row] = _SIDEWAYS * size * c.dot(by_force, first)
+                jacobian[start + 3, i, row] = _SIDEWAYS * size * c.dot(by_force, second)
+                jacobian[start + 4, i, row] = _INWARD * size * c.dot(by_force, normal)
 
 
 @c.inner_kernel
-def _step(
-    samples: Proposals, row: int, count: int, frame: Frame, surface: Surface, size: float, work: Record
-) -> float:
-    """Solve for the forces and one step of the points, and return the longest step."""
-    unknowns, channels = _UNKNOWNS * count, len(frame.residual)
-    for k in range(count):
-        face = samples.faces[row, k]
-        normal = c.vector(surface.pads[face])
-        first, second = c.tangents(normal)
-        point, force = c.vector(samples.points[row, k]), c.vector(samples.forces[row, k])
-        for i in range(channels):  # each unknown is in units of its prior deviation
-            by_point, by_force = sensitivities(frame.maps[surface.bodies[face], i], point, force)
-            work.jacobian[_UNKNOWNS * k, i] = _STEP * c.dot(by_point, first)
-            work.jacobian[_UNKNOWNS * k + 1, i] = _STEP * c.dot(by_point, second)
-            work.jacobian[_UNKNOWNS * k + 2, i] = 0.3 * size * c.dot(by_force, first)
-            work.jacobian[_UNKNOWNS * k + 3, i] = 0.3 * size * c.dot(by_force, second)
-            work.jacobian[_UNKNOWNS * k + 4, i] = 2.0 * size * c.dot(by_force, normal)
-    for a in range(unknowns):
-        work.values[a] = _product(work.jacobian[a], frame.residual, channels)
+def _factor(jacobian: Array, factor: Array) -> None:
+    """Cholesky's factor of the normal equations, as `compiled.cholesky` stores it.
+
+    Its last row is then the whitened right-hand side, and its last entry is the chi-square that is left.
+    """
+    count = jacobian.shape[2]
+    for a in range(_ALL + 1):
         for b in range(a + 1):
-            work.matrix[a, b] = _product(work.jacobian[a], work.jacobian[b], channels) + (a == b)
-    cost = (
-        _product(frame.residual, frame.residual, channels) - c.solve(work.matrix, work.values, unknowns)
-    ) / 2
-
-    longest = 0.0
-    for k in range(count):
-        face, values = samples.faces[row, k], work.values[_UNKNOWNS * k :]
-        normal = c.vector(surface.pads[face])
-        first, second = c.tangents(normal)
-        step = c.add(c.scale(first, _STEP * values[0]), second, _STEP * values[1])
-        force = c.add(
-            c.scale(c.add(c.scale(first, values[2]), second, values[3]), 0.3), normal, 2.0 * values[4]
-        )
-        length = c.norm(step)
-        point = c.add(c.vector(samples.points[row, k]), step, min(1.0, 2 * _STEP / (length + 1e-12)))
-        face = walk(
-            surface, nearby_face(surface, surface.bodies[face], point) if length > 0.008 else face, point
-        )
-        samples.faces[row, k] = face
-        c.store(samples.points[row, k], 0, onto_face(surface, face, point))
-        c.store(samples.forces[row, k], 0, c.scale(force, size))
-        cost += slant_cost(surface, face, force) + (length / 0.01) ** 2 / 2
-        longest = max(longest, length)
-    samples.costs[row] = cost
-    return longest
+            total = factor[a, b]
+            for row in range(count):
+                total[row] = a == b < _ALL
+            for i in range(jacobian.shape[1]):
+                _accumulate(total, jacobian[a, i], jacobian[b, i], 1.0)
+            for j in range(b):
+                _accumulate(total, factor[a, j], factor[b, j], -1.0)
+            if b < a:
+                for row in range(count):
+                    total[row] *= factor[b, b, row]
+            elif a < _ALL:
+                for row in range(count):
+                    total[row] = 1.0 / math.sqrt(max(total[row], 1e-6))
 
 
 @c.inner_kernel
-def _product(first: Array, second: Array, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += first[i] * second[i]
-    return total
+def _back_substitute(factor: Array, values: Array, solution: Array) -> None:
+    for a in range(_ALL - 1, -1, -1):
+        for row in range(solution.shape[1]):
+            solution[a, row] = values[a, row]
+        for b in range(a + 1, _ALL):
+            _accumulate(solution[a], factor[b, a], solution[b], -1.0)
+        for row in range(solution.shape[1]):
+            solution[a, row] *= factor[a, a, row]
+
+
+@c.inner_kernel
+def _accumulate(total: Array, first: Array, second: Array, sign: float) -> None:
+    for row in range(len(total)):
+        total[row] += sign * first[row] * second[row]
+
+
+@c.inner_kernel
+def _advance(samples: Proposals, solution: Array, surface: Surface, size: float) -> None:
+    for row in range(len(samples.costs)):
+        count = _contacts(samples, row)
+        for k in range(count):
+            face, start = samples.faces[row, k], _UNKNOWNS * k
+            normal = c.vector(surface.pads[face])
+            force = c.add(
+                _along(normal, solution, start + 2, row, _SIDEWAYS),
+                normal,
+                _INWARD * solution[start + 4, row],
+            )
+            c.store(samples.forces[row, k], 0, c.scale(force, size))
+            step = _along(normal, solution, start, row, _STEP)
+            length = c.norm(step)
+            point = c.add(c.vector(samples.points[row, k]), step, min(1.0, 2 * _STEP / (length + 1e-12)))
+            face = walk(
+                surface, nearby_face(surface, surface.bodies[face], point) if length > 0.006 else face, point
+            )
+            samples.faces[row, k] = face
+            c.store(samples.points[row, k], 0, onto_face(surface, face, point))
+            samples.costs[row] += (length / 0.01) ** 2 / 2  # the linearisation does not hold far
+        if count == 1:
+            samples.faces[row, 1] = samples.faces[row, 0]
+
+
+@c.inner_kernel
+def _finish(samples: Proposals, scatter: Array, surface: Surface, most: float) -> None:
+    for row in range(len(samples.costs)):
+        for k in range(_contacts(samples, row)):
+            samples.costs[row] += slant_cost(surface, samples.faces[row, k], c.vector(samples.forces[row, k]))
+        if _contacts(samples, row) == 1:
+            step = _along(c.vector(surface.pads[samples.faces[row, 0]]), scatter, 0, row, _STEP)
+            point = c.add(c.vector(samples.points[row, 0]), step, min(1.0, most / (c.norm(step) + 1e-12)))
+            for k in range(2):
+                c.store(samples.points[row, k], 0, point)
+
+
+@c.inner_kernel
+def _along(normal: c.Vector, solution: Array, start: int, row: int, unit: float) -> c.Vector:
+    """The vector that two of a sample's unknowns make along the surface."""
+    first, second = c.tangents(normal)
+    return c.add(c.scale(first, unit * solution[start, row]), second, unit * solution[start + 1, row])
+
+
+def distinct(samples: Proposals, bodies: Array, most: int, pairs: bool) -> Proposals:
+    """The best samples that differ from each other, best first; one contact is preferred."""
+    costs = samples.costs + (samples.faces[:, 0] != samples.faces[:, 1]) * (_PAIR_COST if pairs else 1e300)
+    order = costs.argsort()[: np.count_nonzero(costs < 1e299)]
+    rows = _first_of_each(order, bodies[samples.faces], samples.points, most)
+    return Proposals(*(field[rows] for field in samples))
 
 
 @c.kernel
-def distinct(samples: Proposals, surface: Surface, most: int, pairs: bool) -> Array:
-    """The rows of the best samples that differ from each other, best first; one contact is preferred."""
-    faces, points = samples.faces, samples.points
-    costs = samples.costs + _PAIR_COST * (faces[:, 0] != faces[:, 1])
-    kept, count = np.empty(most, np.int64), 0
-    for row in np.argsort(costs):
-        new = count < most and np.isfinite(costs[row]) and (pairs or faces[row, 0] == faces[row, 1])
-        for other in kept[: count * new]:
+def _first_of_each(order: Array, bodies: Array, points: Array, most: int) -> Array:
+    count = 0
+    for row in order:
+        new = count < most
+        for other in order[: count * new]:
             alike = True
             for k in range(2):
-                alike &= surface.bodies[faces[row, k]] == surface.bodies[faces[other, k]]
-                alike &= c.squared_distance(c.vector(points[row, k]), c.vector(points[other, k])) < _APART**2
+                distance = c.squared_distance(c.vector(points[row, k]), c.vector(points[other, k]))
+                alike &= bodies[row, k] == bodies[other, k] and distance < _APART**2
             new &= not alike
         if new:
-            kept[count] = row
-            count += 1
-    return kept[:count]
-
-
-def rows_of(samples: Proposals, rows: Array) -> Proposals:
-    return Proposals(*(field[rows] for field in samples))
+            order[count], count = row, count + 1
+    return order[:count]

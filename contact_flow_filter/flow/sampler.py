@@ -1,22 +1,24 @@
 """One call of the sampler: draw from a source, then refine."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.filter.proposals import Proposals, Request
-from contact_flow_filter.flow.refine import distinct, refine, rows_of, start_from
+from contact_flow_filter.flow.refine import distinct, refine
 from contact_flow_filter.robot.kinematics import Chain
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import WRENCH, Array
 
-_STEPS = 3
 _PROPOSALS = 12
 
 
 class Source(Protocol):
     description: str
+    steps: int
+    """Of refinement that its samples need."""
 
     def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
         """Pairs of faces and of points on them. `size` is a rough guess of the forces [N]."""
@@ -26,17 +28,17 @@ class Sampler:
     def __init__(self, source: Source, chain: Chain, surface: Surface, count: int) -> None:
         self.source = source
         self._chain, self._surface, self._count = chain, surface, count
+        self._scatter = np.random.default_rng(0).normal(size=(10, count))
 
     def samples(self, request: Request) -> Proposals:
         residual = request.residual
         frame = frame_of(self._chain.twists, request.poses, residual, request.covariance)
-        size = max(float(np.linalg.norm(residual[:3])), float(abs(residual[WRENCH:]).max()) / 0.5, 1.0)
-        if len(frame.residual) < len(residual):  # a short lever may hide a large force
-            size = max(size, 10.0)
-        samples = start_from(self._surface, *self.source.draw(request, frame, size, self._count), size)
-        refine(samples, frame, self._surface, size, _STEPS)
-        return samples
+        values = residual.tolist()
+        # Without the base wrench, a short lever may hide a large force.
+        least = 1.0 if len(frame.residual) == len(values) else 10.0
+        size = max(math.hypot(*values[:3]), max(map(abs, values[WRENCH:])) / 0.5, least)
+        faces, points = self.source.draw(request, frame, size, self._count)
+        return refine(faces, points, frame, self._surface, size, self.source.steps, self._scatter)
 
     def proposals(self, request: Request) -> Proposals:
-        samples = self.samples(request)
-        return rows_of(samples, distinct(samples, self._surface, _PROPOSALS, request.pairs))
+        return distinct(self.samples(request), self._surface.bodies, _PROPOSALS, request.pairs)

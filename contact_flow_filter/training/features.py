@@ -37,6 +37,11 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b) @ a.new_ones(3, 1)
 
 
+def _thrice(scalars: Tensor) -> Tensor:
+    """ONNX Runtime broadcasts along a short last axis more slowly than it multiplies matrices."""
+    return scalars @ scalars.new_ones(1, 3)
+
+
 def _magnified(values: Tensor) -> Tensor:
     """Tells small from zero, which is what tells the links apart."""
     return torch.asinh(60 * values) / 3
@@ -139,12 +144,11 @@ class PointFeatures(nn.Module):
 
     def forward(self, state: Tensor, frames: PairFrames) -> Tensor:
         cells = ((state / FIELD_REACH + 1) * (FIELD / 2)).floor().clamp(0, FIELD - 1)
-        nearest, normals = embedding((cells @ self.strides).long() + frames.field_starts, self.field).chunk(
-            2, 2
-        )
+        index = (cells @ self.strides[:, None])[..., 0].long() + frames.field_starts
+        nearest, normals = embedding(index, self.field).chunk(2, 2)
         points = frames.middles + frames.spreads * state
         height = _dot(points - nearest, normals)
-        points = points - height * normals
+        points = points - _thrice(height) * normals
         span = (frames.turned(points) + frames.other_origin - points) / LENGTH
         moments = frames.moments - cross(points, frames.forces / LENGTH)
         # Only the other force has a moment about this point, which gives its part across the span.
@@ -157,7 +161,7 @@ class PointFeatures(nn.Module):
             span,
             frames.forces,
             moments,
-            cross(moments, span) * inverse,
+            cross(moments, span) * _thrice(inverse),
             torch.tanh(cross(4 * frames.forces, moments)),
             _dot(moments, span) * (16 * inverse).sqrt(),
             _dot(frames.forces, normals),

@@ -46,7 +46,7 @@ class Condition(NamedTuple):
     frames: features.PairFrames
     embedding: Tensor
     dual: Tensor
-    """1 for two contacts, 0 for one; (pairs, 1, 1)."""
+    """1 for two contacts, 0 for one; (pairs, 6)."""
 
     def rows(self, index: Tensor | slice) -> "Condition":
         frames = features.PairFrames(*(field[index] for field in self.frames))
@@ -136,7 +136,7 @@ class FlowNetwork(nn.Module):
     def draw_bodies(self, encoded: Encoded, uniform: Tensor) -> Tensor:
         """A pair of bodies for each number in [0, 1), given one observation."""
         cumulative = encoded.log_odds[0].softmax(dim=0).cumsum(dim=0)
-        pairs = (cumulative < uniform[:, None] * cumulative[-1]).sum(dim=1)
+        pairs = (cumulative < uniform[:, None] * cumulative[-1]).float().sum(dim=1).long()
         return torch.stack([pairs // self.body_count, pairs % self.body_count], dim=1)
 
     def condition(self, encoded: Encoded, observations: Tensor, bodies: Tensor) -> Condition:
@@ -147,12 +147,14 @@ class FlowNetwork(nn.Module):
         return Condition(
             self.point_features.frames(encoded.links, observations, bodies),
             self.roles(embeddings.flatten(1)) + place,
-            (bodies[:, :1] != bodies[:, 1:]).float()[..., None],
+            (bodies[:, :1] != bodies[:, 1:]).float() @ place.new_ones(1, 6),
         )
 
     def tie(self, state: Tensor, condition: Condition) -> Tensor:
         """Repeat the first point where the pair is one contact."""
-        return state[:, :1] + condition.dual * (state - state[:, :1])
+        flat = state.flatten(1)
+        repeated = flat @ torch.eye(6, 3, device=state.device).repeat(1, 2)
+        return (repeated + condition.dual * (flat - repeated)).unflatten(1, (2, 3))
 
     def to_state(self, points: Tensor, condition: Condition) -> Tensor:
         return (points - condition.frames.middles) / condition.frames.spreads

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from contact_flow_filter.training.data import Batch
-from contact_flow_filter.training.network import FlowNetwork
+from contact_flow_filter.training.network import Condition, FlowNetwork
 
 LEVELS = 3
 FINEST = 2**LEVELS
@@ -65,9 +65,11 @@ class Sampler(nn.Module):
         encoded = network.encode(poses, residual, noise, has_wrench)
         bodies = network.draw_bodies(encoded, uniform)
         condition = network.condition(encoded, torch.zeros_like(bodies[:, 0]), bodies)
-        state = network.tie(normal, condition)
-        step = normal.new_full((1, 1), max(1 / self.steps, 1 / FINEST))
+        return bodies, network.to_points(self.integrate(network.tie(normal, condition), condition), condition)
+
+    def integrate(self, state: Tensor, condition: Condition) -> Tensor:
+        step = state.new_full((1, 1), max(1 / self.steps, 1 / FINEST))
         for index in range(self.steps):
-            time = normal.new_full((1, 1), index / self.steps)
-            state = state + network(state, condition, time, step) / self.steps
-        return bodies, network.to_points(state, condition)
+            time = state.new_full((1, 1), index / self.steps)
+            state = state + self.network(state, condition, time, step) / self.steps
+        return state

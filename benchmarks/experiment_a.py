@@ -1,0 +1,123 @@
+"""The paper's Experiment A: the quality and the cost of samples for single observations.
+
+python -m benchmarks.experiment_a shipped   # the arm's model in ONNX Runtime, and geometry
+python -m benchmarks.experiment_a rivals    # trains each design for the same few minutes
+"""
+
+import argparse
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from benchmarks.common import add_arm_option, hardware, load_arm, table
+from contact_flow_filter.flow.geometry import GeometrySampler
+from contact_flow_filter.flow.model import FlowSampler
+from contact_flow_filter.flow.runtime import open_model
+from contact_flow_filter.flow.sampler import Sampler, Source
+from contact_flow_filter.settings import FlowSettings
+from contact_flow_filter.simulation.sample_quality import SAMPLES, draw_problem, score_source
+
+_COLUMNS = {
+    "M-RMSE [cm]": "m_rmse_cm",
+    "raw": "raw_m_rmse_cm",
+    "C-RMSE [cm]": "c_rmse_cm",
+    "raw ": "raw_c_rmse_cm",
+    "Right count [%]": "right_count_pct",
+}
+
+
+def row(name: str, source: Source, options: argparse.Namespace) -> dict[str, str]:
+    """Each cell is for one contact, then for two."""
+    arm, surface = load_arm(options.urdf)
+    scores = score_source(source, arm, surface, options.observations, options.seed)
+    sampler, rng, times = Sampler(source, arm.chain, surface, SAMPLES), np.random.default_rng(0), []
+    for request, _ in [draw_problem(arm, surface, 2, rng) for _ in range(min(options.observations, 1000))]:
+        started = time.perf_counter()
+        sampler.proposals(request)
+        times.append(time.perf_counter() - started)
+    cells = {
+        title: " / ".join(f"{scores[f'{key}_{n}']:.{0 if 'pct' in key else 2}f}" for n in (1, 2))
+        for title, key in _COLUMNS.items()
+        if f"{key}_1" in scores
+    }
+    return {"Sampler": name, **cells, "Call [ms]": f"{1000 * np.median(times):.2f}"}
+
+
+def shipped(options: argparse.Namespace) -> list[dict[str, str]]:
+    (arm, surface), rng = load_arm(options.urdf), np.random.default_rng(options.seed)
+    sources: list[Source] = [GeometrySampler(surface, rng)]
+    if session := open_model(arm, FlowSettings(model=options.model, provider="cpu")):
+        sources.insert(0, FlowSampler(session, arm, surface, rng))
+    return [row(source.description, source, options) for source in sources]
+
+
+def rivals(options: argparse.Namespace) -> list[dict[str, str]]:
+    """These run in torch, which is slower than ONNX Runtime: compare their times only with each other."""
+    import torch
+
+    from benchmarks import rival_networks as rival
+    from contact_flow_filter.training import loop, network, prepared, shortcut
+
+    torch.set_num_threads(1)
+    arm, surface = load_arm(options.urdf)
+    arrays, rows = prepared.prepare(arm, surface), []
+    ours, flow, ddim = (
+        network.FlowNetwork,
+        (shortcut.flow_loss, shortcut.Sampler),
+        (rival.ddim_loss, rival.DdimSampler),
+    )
+    designs = {
+        "pairs, flow (ours)": (ours, *flow, (1, 2, 4, 16)),
+        "pairs, DDIM": (ours, *ddim, (1, 2, 4, 16)),
+        "one to a row, flow": (
+            ours,
+            rival.one_to_a_row(flow[0]),
+            lambda *a: rival.RowsInPairs(flow[1](*a)),
+            (2, 16),
+        ),
+        "one to a row, DDIM (CDM)": (
+            ours,
+            rival.one_to_a_row(ddim[0]),
+            lambda *a: rival.RowsInPairs(ddim[1](*a)),
+            (2, 16),
+        ),
+        "pairs in one frame, flow (paper)": (rival.OneFrameNetwork, flow[0], rival.OneFrameSampler, (2, 16)),
+    }
+    for number, (name, (kind, loss, sampling, steps)) in enumerate(designs.items()):
+        torch.manual_seed(options.seed)
+        training = loop.Training(kind(arrays, network.SIZES["small"]), arrays, options.seed, loss)
+        training.run(60 * options.minutes, options.out / f"{arm.name}-{options.minutes}-{number}.safetensors")
+        for count in steps:
+            module = sampling(training.network.cpu().requires_grad_(False), count)
+            session = SimpleNamespace(
+                card=SimpleNamespace(arm=arm.name),
+                provider="torch",
+                run=lambda inputs, module=module: [
+                    x.contiguous().numpy() for x in module(*map(torch.from_numpy, inputs.values()))
+                ],
+            )
+            source = FlowSampler(session, arm, surface, np.random.default_rng(options.seed))
+            rows.append(row(f"{name}, {count} steps", source, options))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["shipped", "rivals"])
+    add_arm_option(parser)
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--observations", type=int, default=2000, help="Of one contact, and as many of two.")
+    parser.add_argument("--minutes", type=float, default=2.0, help="Of training for each rival.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--out", type=Path, default=Path("build/benchmarks"), help="For the rivals' checkpoints."
+    )
+    options = parser.parse_args()
+    print(f"{hardware()}; seed {options.seed}\n")
+    print(table({"shipped": shipped, "rivals": rivals}[options.part](options)))
+
+
+if __name__ == "__main__":
+    main()

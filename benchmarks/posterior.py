@@ -1,0 +1,86 @@
+"""The exhaustive posterior of the newest contact over every face, with the older contacts at their truth."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import ot
+
+from benchmarks.point_particles import qp_errors
+from contact_flow_filter.filter.likelihood import Frame, frame_of
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.surface import SPACING, Surface, snap
+from contact_flow_filter.simulation.sample_quality import in_root
+from contact_flow_filter.values import Array, Contact, Observation
+
+_FRICTION = 0.65  # the true 0.5, and room for the turn of the normal within a face
+_MOST_FACES = 400
+
+
+class Posterior(NamedTuple):
+    places: Array
+    weights: Array
+    poses: Array
+    frame: Frame
+    older: tuple[Array, Array]
+    least: float
+    """The least QP error of the last observation."""
+
+
+def locate(
+    arm: Arm, surface: Surface, poses: Array, places: Array, bodies: Array | None = None
+) -> tuple[Array, Array]:
+    """Faces and body points of surface points in the root link, on the given bodies or on the nearest."""
+    if bodies is not None:
+        local = np.einsum("nij,ni->nj", poses[bodies, :3, :3], places - poses[bodies, :3, 3])
+        return snap(surface, bodies, local)[0], local
+    faces, local = zip(
+        *(locate(arm, surface, poses, places, np.full(len(places), b)) for b in range(len(poses))),
+        strict=True,
+    )
+    nearest = (
+        np.linalg.norm(surface.centres[np.array(faces)] - local, axis=2).argmin(axis=0),
+        np.arange(len(places)),
+    )
+    return np.array(faces)[nearest], np.array(local)[nearest]
+
+
+def exhaustive(
+    arm: Arm, surface: Surface, observations: Sequence[Observation], truth: list[Contact]
+) -> Posterior:
+    """From independent observations, newest first. The forces are free in each."""
+    poses = body_poses(*arm.chain, observations[0].position)
+    bodies = np.array([arm.links[contact.link][0] for contact in truth])
+    faces, points = locate(arm, surface, poses, np.array([contact.position for contact in truth]), bodies)
+    older = faces[:-1], points[:-1]
+    candidates = np.arange(surface.starts[1], len(surface.bodies))
+    total, frames, least = np.zeros(len(candidates)), [], []
+    for observation in observations:
+        lagged = body_poses(*arm.chain, observation.lagged_position)
+        # A face stands for all its points. That doubt is the same in each observation, so it counts once.
+        rows, force = sensor_map(arm.chain.twists, lagged), truth[-1].force
+        shifts = np.array([contact_residual(rows, bodies[-1], axis, force) for axis in np.eye(3)])
+        shifts -= contact_residual(rows, bodies[-1], np.zeros(3), force)
+        covariance = sum(observation.noise[:2]) + len(observations) * (SPACING / 3) ** 2 * shifts.T @ shifts
+        frames.append(frame_of(arm.chain.twists, lagged, observation.residual, covariance))
+        errors = qp_errors(
+            candidates, surface.centres[candidates].astype(float), *older, frames[-1], surface, _FRICTION
+        )[0]
+        least.append(errors.min())
+        total += errors
+        kept = total < total.min() + 40
+        candidates, total = candidates[kept], total[kept]
+    best = total.argsort()[:_MOST_FACES]
+    weights = np.exp((total.min() - total[best]) / 2)
+    places = in_root(poses, surface.bodies[candidates[best]], surface.centres[candidates[best]])
+    return Posterior(places, weights / weights.sum(), poses, frames[0], older, least[0])
+
+
+def compare(arm: Arm, surface: Surface, posterior: Posterior, particles: Array) -> tuple[float, float]:
+    """The earth mover's distance [cm], and the particles' mean log-likelihood below the best face's."""
+    costs = ot.dist(particles, posterior.places, "euclidean")
+    distance = ot.emd2(np.full(len(particles), 1 / len(particles)), posterior.weights, costs)
+    located = locate(arm, surface, posterior.poses, particles)
+    errors = qp_errors(*located, *posterior.older, posterior.frame, surface, _FRICTION)[0]
+    return 100 * float(distance), float(errors.mean() - posterior.least) / 2

@@ -1,0 +1,106 @@
+"""The filter's step beside the yardstick, in one run: python -m benchmarks.step_speed
+
+The yardstick is a Python loop over `qpsolvers` with DAQP that solves 100 cone QPs for each contact. Only
+the solver calls are timed. The sampler has its own thread in use, so its time is left out of the step.
+"""
+
+import argparse
+import gc
+import time
+from collections import defaultdict
+
+import numpy as np
+import qpsolvers
+
+from benchmarks.common import add_arm_option, hardware, load_arm, observe, table
+from contact_flow_filter import compiled
+from contact_flow_filter.filter.cones import FACETS
+from contact_flow_filter.filter.likelihood import frame_of
+from contact_flow_filter.filter.rounds import update_share
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.simulation.sample_quality import draw_problem
+from contact_flow_filter.simulation.scenarios import SCENARIOS
+from contact_flow_filter.tracker import build_filter
+
+
+def yardstick(arm: Arm, surface: Surface, count: int, rng: np.random.Generator) -> float:
+    """Seconds for one step's QPs, each over the weights of the cones' edges."""
+    request, _ = draw_problem(arm, surface, count, rng)
+    frame = frame_of(arm.chain.twists, request.poses, request.residual, request.covariance)
+    angles, problems = 2 * np.pi * np.arange(FACETS // 2) / (FACETS // 2), []
+    for faces in rng.integers(surface.starts[1], len(surface.bodies), (100 * count, count)):
+        columns = []
+        for face in faces:
+            normal = surface.normals[face].astype(float)
+            edges = (
+                0.5 * np.column_stack([np.cos(angles), np.sin(angles)]) @ compiled.tangents(tuple(normal))
+                - normal
+            )
+            columns.append(
+                frame.maps[surface.bodies[face]]
+                @ np.hstack([edges, np.cross(surface.centres[face], edges)]).T
+            )
+        effects = np.hstack(columns)
+        problems.append((effects.T @ effects + 1e-3 * np.eye(4 * count), -effects.T @ frame.residual))
+    lower, started = np.zeros(4 * count), time.perf_counter()
+    for quadratic, linear in problems:
+        qpsolvers.solve_qp(quadratic, linear, lb=lower, solver="daqp")
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_arm_option(parser)
+    parser.add_argument("--trials", type=int, default=10)
+    options = parser.parse_args()
+    (arm, surface), rng = load_arm(options.urdf), np.random.default_rng(0)
+    run = observe(options.urdf, SCENARIOS["moving"], options.trials, seed=5)
+    contact_filter, proposer = build_filter(arm, surface, Settings(), live=False)
+    sampling, ask = [0.0], proposer.ask
+
+    def timed_ask(request: object) -> bool:
+        started = time.perf_counter()
+        ask(request)
+        sampling[0] += time.perf_counter() - started
+        return True
+
+    proposer.ask = timed_ask
+    steps, marks, alive, full = (defaultdict(list) for _ in range(4))
+    gc.freeze()
+    for tick, (observation, truth) in enumerate(run):
+        if observation is None:
+            continue
+        started = time.perf_counter() - sampling[0]
+        contact_filter.step(observation)
+        steps[len(truth)].append(time.perf_counter() - sampling[0] - started)
+        alive[len(truth)].append(contact_filter.live)
+        if truth and contact_filter.live and tick % 500 == 250:
+            marks[len(truth)].append(yardstick(arm, surface, len(truth), rng))
+            copies = np.repeat(contact_filter._published, 100)
+            started = time.perf_counter()
+            update_share(copies, np.arange(100), contact_filter._frame, 0.004, contact_filter._context)
+            full[len(truth)].append(time.perf_counter() - started)
+
+    rows = []
+    for count in (1, 2):
+        (median, p99), mark = np.percentile(steps[count], [50, 99]), np.median(marks[count])
+        rows.append(
+            {
+                "Contacts": str(count),
+                "Yardstick [ms]": f"{1000 * mark:.2f}",
+                "Step median [ms]": f"{1000 * median:.3f}",
+                "mean": f"{1000 * np.mean(steps[count]):.3f}",
+                "p99": f"{1000 * p99:.3f}",
+                "Times faster": f"{mark / median:.0f}",
+                "p99 / median": f"{p99 / median:.1f}",
+                "Particles, mean and most": f"{np.mean(alive[count]):.0f}, {max(alive[count])}",
+                "Updating 100 particles [ms]": f"{1000 * np.median(full[count]):.3f}",
+            }
+        )
+    print(f"{hardware()}; {arm.name}\n\n{table(rows)}")
+
+
+if __name__ == "__main__":
+    main()
