@@ -43,6 +43,9 @@ class ObserverSettings(_Group):
     bandwidth: float = Field(
         200.0, ge=20, le=1000, description="Of each of the two low-pass stages [1/s]. Forces lag by 2 / this."
     )
+    effort_cutoff: float = Field(
+        0.0, ge=0, description="If the driver low-passes the efforts, its cutoff, which is then undone [Hz]."
+    )
 
 
 class FilterSettings(_Group):

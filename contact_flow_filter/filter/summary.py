@@ -12,7 +12,7 @@ from contact_flow_filter.values import Array
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _TEMPERATURE = 3.0  # the likelihood is only nearly right, so its odds are taken with a grain of salt
-_CANDIDATES = 8
+_CANDIDATES = 12
 _LOYALTY = 0.5  # share of its own weight that the particle published last gets on top
 
 POSITION, NORMAL, FORCE, COVARIANCE, PROBABILITY, LABEL, LINK, COLUMNS = 0, 3, 6, 9, 18, 19, 20, 21
@@ -36,7 +36,7 @@ def _weights(pool: Array, slots: Array) -> Array:
 def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: Surface, table: Array) -> int:
     """Choose the particle to publish, never an average of modes; put its contacts' uncertainty in `table`.
 
-    It is the one with the most belief near its contacts. Returns its slot; `published` is the last one's.
+    It is the one with the most belief near its contacts and on their links. Returns its slot; `published` is the last one's.
     """
     weights = _weights(pool, slots)
     chosen, most = slots[0], -1.0
@@ -47,7 +47,9 @@ def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: 
                 point = place_of(pool[slot], k, poses, surface)
                 for j, other in enumerate(slots):
                     if weights[j] > 1e-3:
-                        mass += weights[j] * _nearest(pool[other], point, poses, surface)[1]
+                        near, within = _nearest(pool[other], point, poses, surface)
+                        same_link = surface.bodies[pool[other].faces[near]] == surface.bodies[pool[slot].faces[k]]
+                        mass += weights[j] * (within + same_link)
             if mass > most:
                 chosen, most = slot, mass
     for k in range(pool[chosen].count):

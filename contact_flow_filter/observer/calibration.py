@@ -22,6 +22,7 @@ _HEADER = """\
 # Written by 'contact-flow-filter calibrate'; docs/setup.md describes it. Units are SI.
 # Channels: base force, base moment, joint torques. Inertial rows: m, mx, my, mz, xx, xy, yy, xz, yz, zz.
 """
+_NOISES = ("at_rest", "in_motion", "ripple")
 _DOUBT = 0.03  # share of the prior's deviations that is kept: an arm warms up, and a cable shifts
 
 
@@ -38,7 +39,7 @@ class Calibration:
         biases = np.arange(WRENCH + joints)
         covariance[biases, biases] += bias_prior(joints) ** 2
         learner = Learner(self.mean, covariance, WRENCH + joints)
-        learner.roughness[:] = self.roughness
+        learner.roughness[:], learner.lessons = self.roughness, 1000
         return learner
 
     def to_yaml(self, arm: Arm, settings: Settings, report: dict[str, Any]) -> str:
@@ -54,7 +55,7 @@ class Calibration:
             "delays": dict(zip(("wrench", "effort"), _short(self.mean[layout.delays]), strict=True)),
             "coulomb_friction": _short(self.mean[layout.friction]),
             "inertial_corrections": _short(corrections),
-            "extra_noise": dict(zip(("at_rest", "in_motion"), _short(np.sqrt(self.roughness)), strict=True)),
+            "extra_noise": dict(zip(_NOISES, _short(np.sqrt(self.roughness)), strict=True)),
             "urdf_inertial_parameters": _short(Dynamics(arm, settings.gravity).parameters),
             "kinematics": _short(signature(arm.chain).reshape(-1, 12).round(6)),
             "covariance_factor": [
@@ -90,8 +91,7 @@ class Calibration:
         mean = np.array([*sum(parts, []), *np.ravel(document["inertial_corrections"])], float).reshape(size)
         factor = np.zeros((size, size))
         factor[np.tril_indices(size)] = np.concatenate(document["covariance_factor"]).astype(float)
-        roughness = np.array([noise["at_rest"], noise["in_motion"]], float).reshape(
-            2, len(document["biases"])
+        roughness = np.array([noise[kind] for kind in _NOISES], float).reshape(3, len(document["biases"])
         )
         if not all(np.isfinite(values).all() for values in (mean, factor, roughness)):
             raise ValueError("a number is not finite")

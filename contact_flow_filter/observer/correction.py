@@ -7,6 +7,8 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import error_model
+from contact_flow_filter.observer.detector import Detector
+from contact_flow_filter.observer.joints import Joints
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.robot.dynamics import Dynamics
@@ -17,11 +19,6 @@ _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this 
 _CALMING = 0.15  # [s] in which the arm's activity fades
 
 
-def touch_threshold(channels: int) -> float:
-    """Gaussian noise exceeds this chi-square about once in a billion samples."""
-    return 40 + 2.4 * channels
-
-
 class Correction:
     def __init__(
         self, dynamics: Dynamics, momentum: MomentumObserver, learner: Learner, wrench: bool
@@ -29,12 +26,12 @@ class Correction:
         self._dynamics, self._momentum, self.learner = dynamics, momentum, learner
         channels = len(momentum.residual)
         self._first = 0 if wrench else WRENCH
-        self._threshold = touch_threshold(channels - self._first)
+        self._detector = Detector(channels, channels - self._first)
         self._regressor = np.zeros((channels, len(learner.mean)))
         self._acceleration_noise = np.zeros(channels - WRENCH)
-        self._factor = np.eye(channels)
         self._pending: deque[Lesson] = deque()
         self._activity = 0.0
+        self._joints = Joints(learner, channels - WRENCH)
         self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
         self.residual = np.zeros(channels)
         self.touched = False
@@ -45,23 +42,22 @@ class Correction:
     def restart(self) -> None:
         """After a gap, or a jump in time."""
         self._pending.clear()
-        self._refreshed = self._sampled = self._touched_at = -math.inf
+        self._time = self._refreshed = self._sampled = self._touched_at = -math.inf
 
     def update(self, time: float, wrench_period: float, trusting: bool) -> bool:
         """While `trusting`, the arm is taken to be untouched. Returns whether the noise is new."""
         momentum = self._momentum
         acceleration = error_model.significant(momentum.acceleration, self._acceleration_noise)
         inertial = self._dynamics.regressor(momentum.position, momentum.velocity, acceleration)
-        error_model.fill_regressor(
-            self._regressor, inertial, momentum.stages, momentum.velocity, momentum.bandwidth
-        )
+        friction = self._joints.friction_state
+        error_model.fill_regressor(self._regressor, inertial, momentum.stages, friction, momentum.bandwidth)
         if refreshed := time - self._refreshed > 0.99 * _REFRESH:
             self._refresh(time, wrench_period, acceleration, trusting)
-        self.residual, surprise = _correct(
-            momentum.residual, self._regressor, self.learner.mean, self._factor, self._first
-        )
-        self.touched = surprise > self._threshold and not trusting
-        if self.touched:
+        self.residual = _correct(momentum.residual, self._regressor, self.learner.mean, self._first)
+        if not trusting:
+            self._detector.judge(self.residual, min(time - self._time, _GUARD))
+        self.touched, self._time = self._detector.touched, time
+        if self._detector.suspect:
             self._touched_at = time
             self._pending.clear()
         return refreshed
@@ -75,14 +71,14 @@ class Correction:
         learner.elapse(period, self._activity)
 
         sensor, self._acceleration_noise = momentum.noise(wrench_period)
+        self._joints.advance(period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor)
+        ripple = _ripple(momentum.inertia, momentum.velocity)
         if self._first:
-            sensor[:WRENCH], sensor[:, :WRENCH] = 0.0, 0.0
+            sensor[:WRENCH], sensor[:, :WRENCH], ripple[:, :WRENCH] = 0.0, 0.0, 0.0
             np.fill_diagonal(sensor[:WRENCH], UNMEASURED)
-        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
+        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD / 2:
             self._sampled = time
-            self.lesson = Lesson(
-                time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity
-            )
+            self.lesson = Lesson(time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity, ripple)
             self._pending.append(self.lesson)
         while self._pending and (trusting or time - self._pending[0].time > _GUARD):
             learner.learn(self._pending.popleft())
@@ -91,9 +87,17 @@ class Correction:
         model = learner.uncertainty(own, self._activity)
         if self._first:
             model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0
-        self.noise = Noise(sensor, model, momentum.correlation_time)
-        self._factor = sensor + model
-        c.cholesky(self._factor, len(sensor))
+        self.noise = Noise(sensor + learner.ripple(ripple), model, momentum.correlation_time)
+        self._detector.expect(self.noise)
+
+
+@c.kernel
+def _ripple(inertia: Array, velocity: Array) -> Array:
+    directions = np.zeros_like(inertia)
+    for j in range(len(velocity)):
+        for i in range(len(inertia)):
+            directions[WRENCH + j, i] = inertia[i, WRENCH + j] * math.sqrt(abs(velocity[j]))
+    return directions
 
 
 @c.kernel
@@ -106,11 +110,11 @@ def _activity(velocity: Array, acceleration: Array) -> float:
 
 
 @c.kernel
-def _correct(raw: Array, regressor: Array, mean: Array, factor: Array, first: int) -> tuple[Array, float]:
+def _correct(raw: Array, regressor: Array, mean: Array, first: int) -> Array:
     residual = np.zeros(len(raw))
     for i in range(first, len(raw)):
         error = 0.0
         for k in range(len(mean)):
             error += regressor[i, k] * mean[k]
         residual[i] = raw[i] - error
-    return residual, c.whiten(factor, residual.copy(), len(raw))
+    return residual

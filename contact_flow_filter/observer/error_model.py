@@ -4,7 +4,6 @@ The parameters are, in order: each channel's bias, the delays of the wrench and 
 Coulomb friction, and the corrections to each moving body's inertial parameters.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,9 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import WRENCH, Array
+
+FRICTION_PRIOR = 0.15
+"""[N·m]"""
 
 
 class Layout(NamedTuple):
@@ -42,7 +44,7 @@ def prior_covariance(parameters: Array) -> Array:
     masses = np.maximum(parameters[:, :1], 0.3)
     inertial = masses * np.array([0.03] + [0.008] * 3 + [0.001] * 6)
     inertial[-1] += [1.0] + [0.05, 0.05, 0.1] + [0.01] * 6  # a gripper or a payload
-    deviations = np.concatenate([bias_prior(joints), [0.003] * 2, [0.15] * joints, inertial.ravel()])
+    deviations = np.concatenate([bias_prior(joints), [0.003] * 2, [FRICTION_PRIOR] * joints, inertial.ravel()])
     covariance = np.diag(deviations**2)
     for body, own in enumerate(parameters):  # the whole body may be heavier or lighter
         start = layout.inertial.start + BODY_PARAMETERS * body
@@ -59,7 +61,7 @@ def significant(values: Array, variances: Array) -> Array:
 
 @c.kernel
 def fill_regressor(
-    regressor: Array, inertial: Array, stages: Array, velocity: Array, bandwidth: float
+    regressor: Array, inertial: Array, stages: Array, friction: Array, bandwidth: float
 ) -> None:
     """The map from the parameters to the residual that they cause; (channels, parameters)."""
     channels = len(regressor)
@@ -67,7 +69,7 @@ def fill_regressor(
         regressor[i, i] = 1.0
         regressor[i, channels + (i >= WRENCH)] = bandwidth * (stages[0, 1, i] - stages[1, 1, i])
         if i >= WRENCH:
-            regressor[i, channels + 2 + i - WRENCH] = -math.tanh((velocity[i - WRENCH] / 0.03) ** 3)
+            regressor[i, channels + 2 + i - WRENCH] = -friction[i - WRENCH]
     first = regressor.shape[1] - inertial.shape[1]
     for k in range(BODY_PARAMETERS, inertial.shape[1]):
         for i in range(channels):

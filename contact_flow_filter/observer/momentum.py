@@ -26,7 +26,7 @@ class MomentumObserver:
         size = WRENCH + len(dynamics.parameters)
         self._stages = np.zeros((2, 5, size))
         self._previous = np.zeros((5, size))
-        self._previous_inertia = np.zeros((size, size))
+        self.inertia = np.zeros((size, size))
         self._slopes = np.zeros((2, size))
         self._jitter = np.zeros((2, size))
         self._clock = np.zeros(3)  # samples since the start, samples in the jitter, typical period
@@ -43,7 +43,7 @@ class MomentumObserver:
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
         _advance(
-            self._stages, self._previous, self._previous_inertia, self._slopes, self._jitter, self._clock,
+            self._stages, self._previous, self.inertia, self._slopes, self._jitter, self._clock,
             self.bandwidth, period, inertia, bias, position, velocity, measured,
         )  # fmt: skip
 
@@ -58,7 +58,7 @@ class MomentumObserver:
 
     def noise(self, wrench_period: float) -> tuple[Array, Array]:
         """What the sensors' white noise leaves: the residual's covariance, the acceleration's variance."""
-        return _propagate(self._jitter, self._previous_inertia, self.bandwidth, self._clock[2], wrench_period)
+        return _propagate(self._jitter, self.inertia, self.bandwidth, self._clock[2], wrench_period)
 
 
 @c.kernel

@@ -78,11 +78,8 @@ class Observer:
 
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on. It is taken to be right to a tenth or so."""
-        learner = self.correction.learner
-        change = abs(payload.mass - self._payload.mass)
-        learner.doubt(
-            len(learner.mean) - BODY_PARAMETERS, change * np.array([0.05] + [0.015] * 3 + [0.003] * 6)
-        )
+        change = abs(payload.mass - self._payload.mass) * np.array([0.05] + [0.015] * 3 + [0.003] * 6)
+        self.correction.learner.variances[-BODY_PARAMETERS:] += change**2
         self._payload = payload
         self.dynamics.carry(payload)
         self._zeroing.trust()
@@ -96,9 +93,7 @@ class Observer:
         wrench, tared = self._tare.restore(wrench, self.correction.residual)
         if tared:
             self._tared_at = self._streams.joint_time
-            self.correction.learner.doubt(
-                0, 3 * np.repeat(self._tare.typical_step.reshape(2, 3).max(axis=1), 3)
-            )
+            self.correction.learner.variances[:WRENCH] += (3 * self._tare.typical_step) ** 2
         self._streams.add_wrench(time, wrench)
 
     def add_joints(

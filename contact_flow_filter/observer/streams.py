@@ -25,6 +25,7 @@ class Streams:
         # The support's wrench on the arm is the opposite of the load on the sensor.
         self._to_support = -sensor.sign * np.block([[rotation, 0 * rotation], [lever @ rotation, rotation]])
         self._effort_sign = float(settings.effort_sign)
+        self._cutoff = settings.observer.effort_cutoff
         self._use_wrench = settings.use_base_wrench
         self._turns = 2 * math.pi * np.linalg.norm(arm.chain.twists[:, 3:], axis=1)
         self._joints: deque[tuple[float, Array]] = deque(maxlen=256)
@@ -64,7 +65,11 @@ class Streams:
         self._last, self.joint_time = sample, time
         self.started = min(self.started, time)
         if last is None:
+            self._smoothed = effort
             return
+        if self._cutoff:
+            smoothed, self._smoothed = self._smoothed, effort
+            sample[2] = smoothed + (effort - smoothed) / -math.expm1(-2 * math.pi * self._cutoff * period)
         if _unwrap(sample, last, self._turns):
             self._joints.append((time, sample))
         else:  # a difference of positions is the velocity halfway between them

@@ -7,7 +7,7 @@ import numpy as np
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.calibration import Calibration
-from contact_flow_filter.observer.correction import touch_threshold
+from contact_flow_filter.observer.detector import touch_threshold
 from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
@@ -112,7 +112,7 @@ def fit(lessons: list[Lesson], prior: Array) -> Learner:
     for _ in range(2):
         learner = Learner(np.zeros(len(prior)), prior, len(lessons[0].residual))
         if roughness is not None:
-            learner.roughness[:] = roughness
+            learner.roughness[:], learner.lessons = roughness, len(lessons)
         history = []
         for before, lesson in zip([lessons[0], *lessons], lessons, strict=False):
             learner.elapse(min(max(lesson.time - before.time, 0.0), 1.0), lesson.activity)
@@ -131,7 +131,7 @@ def _smallest_force(arm: Arm, settings: Settings, records: list[Record], learner
         effect = sensor_map(arm.chain.twists, poses) @ np.append(
             direction, np.cross(poses[-1, :3, 3], direction)
         )
-        covariance = lesson.sensor + np.diag(learner.roughness[0] + lesson.activity * learner.roughness[1])
+        covariance = lesson.sensor + learner.ripple(lesson.ripple) + np.diag(learner.roughness[0] + lesson.activity * learner.roughness[1])
         threshold = touch_threshold(arm.joint_count + WRENCH * settings.use_base_wrench)
         forces.append(np.sqrt(threshold / (effect @ np.linalg.solve(covariance, effect))))
     return float(np.median(forces))

@@ -17,7 +17,7 @@ _STIFFNESS = 20000.0  # [N·m/rad] with which the servo yields to a push
 
 
 class Plant:
-    def __init__(self, arm: Arm, gravity: Sequence[float], mass_factors: Array, position: Array) -> None:
+    def __init__(self, arm: Arm, gravity: Sequence[float], mass_factors: Array, position: Array, flexible: bool, friction: float) -> None:
         spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
         spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
         spec.body(_ROOT).add_site(name="base")
@@ -32,6 +32,8 @@ class Plant:
         self._data = mujoco.MjData(model)
         mujoco.mj_setConst(model, self._data)
         self._data.qpos = position
+        self._flexible, self._friction = flexible, friction
+        self._sticking = self._external = np.zeros(model.nv)
 
     def step(
         self, command: Array, loads: Sequence[tuple[int, Array, Array, Array]]
@@ -56,12 +58,24 @@ class Plant:
             placed.append((point, force, rotation @ normal))
         error = command[0] + external / _STIFFNESS - position
         mujoco.mj_mulM(
-            model, data, effort, command[2] + _SERVO * (2 * (command[1] - velocity) + _SERVO * error)
+            model, data, effort, command[2] + _SERVO * (2 * (0.15 if self._flexible else 1.0) * (command[1] - velocity) + _SERVO * error)
         )
         effort += data.qfrc_bias - external
         data.qfrc_applied = effort
         mujoco.mj_step2(model, data)
+        if self._friction:
+            effort = effort + self._friction * self._stick(velocity, external)
+        if self._flexible:
+            position, velocity = command[0], command[1]
         return position, velocity, effort, -data.sensordata, placed
+
+    def _stick(self, velocity: Array, external: Array) -> Array:
+        """Dahl's friction, from -1 to 1. Until it breaks away, it also takes a share of a changing push."""
+        travel = np.where(abs(velocity) > 0.02, velocity * PERIOD / 0.005, 0.0)
+        pushed = 0.25 * (external - self._external) / self._friction
+        self._sticking = np.clip(self._sticking + travel - self._sticking * abs(travel) + pushed, -1, 1)
+        self._external = external
+        return self._sticking
 
 
 def _bare_urdf(arm: Arm) -> str:

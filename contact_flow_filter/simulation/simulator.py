@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,12 @@ class Installation:
     bias: Triple = (0.0, 0.0, 0.0)
     drift: Triple = (0.0, 0.0, 0.0)
     """Standard deviation of each channel's steady drift, for each second."""
+    friction: float = 0.0
+    """Between each joint's sensor and its link [N·m]."""
+    ripple: float = 0.0
+    """Of the measured velocity, as a share of it."""
+    flexible: bool = False
+    """Whether the links ring, unseen by encoders at the motors."""
     wrench_every: int = 1
     """Joint samples for each wrench sample."""
     sensor_xyz: Triple = (0.0, 0.0, 0.0)
@@ -48,6 +54,7 @@ class Installation:
 
 IDEAL = Installation()
 ROUGH = Installation(mass_error=0.05, bias=(2.0, 0.3, 0.3), drift=(0.01, 0.001, 0.001), wrench_every=2)
+WORN = replace(ROUGH, friction=0.2, ripple=0.005, flexible=True)
 
 
 class Sample(NamedTuple):
@@ -84,7 +91,7 @@ def simulate(
     pose = pose_from(np.array(installation.sensor_xyz), np.array(installation.sensor_rpy))
     rotation, lever = pose[:3, :3].T, np.cross(np.eye(3), pose[:3, 3])
     to_sensor = np.block([[rotation, 0 * rotation], [-rotation @ lever, rotation]])
-    plant = Plant(arm, installation.gravity, masses, (arm.lower + arm.upper) / 2)
+    plant = Plant(arm, installation.gravity, masses, (arm.lower + arm.upper) / 2, installation.flexible, installation.friction)
     tick, step, steered = 0, installation.encoder_step, np.zeros((3, joints))
 
     for number, trial in enumerate(itertools.islice(trials(arm, surface, scenario, events), count)):
@@ -105,6 +112,8 @@ def simulate(
                     )
                     names.append((number * len(trial.pushes) + order, links[surface.links[face]]))
             position, velocity, effort, load, placed = plant.step(command + steered, loads)
+            if installation.ripple:
+                velocity = velocity * (1 + installation.ripple * np.sin(200 * position))
             yield Sample(
                 tick * PERIOD,
                 np.round(position / step) * step,
