@@ -13,7 +13,7 @@ from contact_flow_filter.filter import rounds, summary
 from contact_flow_filter.filter.dual import add_duals
 from contact_flow_filter.filter.likelihood import frame_of
 from contact_flow_filter.filter.management import Management
-from contact_flow_filter.filter.particles import MAX_CONTACTS, PARTICLE, SCRATCH, copy_of
+from contact_flow_filter.filter.particles import MAX_CONTACTS, PARTICLE, SCRATCH, leading
 from contact_flow_filter.filter.proposals import Proposer
 from contact_flow_filter.filter.resampling import resample
 from contact_flow_filter.filter.roster import Roster
@@ -29,6 +29,7 @@ _MOST_SHARES = 4
 _MODEL_TIME = 0.04  # [s] in which the model's error counts as one independent sample
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
 _DUAL_ROOM = 24
+_MODES = 4  # of the belief that a new contact is added to
 
 
 class ContactFilter:
@@ -107,8 +108,8 @@ class ContactFilter:
             _MODEL_TIME / self._period, 1.0
         )
         self._frame = frame_of(self._chain.twists, self._now.poses, observation.residual, covariance)
-        leader = copy_of(self._pool, self._order[0]) if self.live else np.zeros(1, PARTICLE)
-        self._management.begin_round(leader, self._period, observation, self._now.poses)
+        leaders = leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
+        self._management.begin_round(leaders, self._period, observation, self._now.poses)
 
     def _move_and_weigh_share(self) -> None:
         # The first and last steps of a round have other work, so those between take the particles.
@@ -141,7 +142,7 @@ class ContactFilter:
         self._slot = summary.summarise(
             *particles, self._slot, self._now.poses, self._surface, self._uncertainty
         )
-        self._published, self._published_time = copy_of(self._pool, self._slot), self._round_time
+        self._published, self._published_time = leading(self._pool, np.array([self._slot]), 1), self._round_time
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         self._poses = body_poses(*self._chain, observation.position)

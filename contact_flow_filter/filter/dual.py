@@ -31,6 +31,8 @@ _DEATH_COST = 2.0
 _SLIP_COST = 3.0  # of a contact that turns out to lie a little way off, such as on the next link
 _LEAP_COST = 3.0  # of one that turns out to lie anywhere else
 _BASE_COST = 1.5  # the arm's base is touched less than the moving links
+_MARGIN = 2.5  # of the misfit
+_ON_LESSER_BASES = 4  # proposals
 _FORCE_WIDTH = 12.0  # [N]
 _FORCE_DOUBT = 0.05  # of the base's forces
 
@@ -41,9 +43,10 @@ Point = tuple[int, c.Vector, c.Vector]
 class Terms(NamedTuple):
     """On which proposals join the particles."""
 
-    base: Array
+    bases: Array
+    """The base, then other modes of it, which explain the same part of the residual."""
     leader: Array
-    """One particle each. The leader is as it was before this round's update."""
+    """As it was before this round's update."""
     age: float
     """Of the base [s]."""
     fewest: int
@@ -76,19 +79,21 @@ def add_duals(
     pool: Array, order: Array, live: int, proposals: Proposals, terms: Terms, frame: Frame, context: Context
 ) -> int:
     """Append a particle for each proposal to the live ones, and return their new number."""
-    credit = _credit(pool[order[0]], terms, frame, context) if terms.siblings and live else 0.0
-    for row in range(len(proposals.costs)):
-        faces, points, forces = proposals.faces[row], proposals.points[row], proposals.forces[row]
-        if (
-            live < len(order)
-            and terms.fewest <= terms.base[0].count + 1 + (faces[0] != faces[1]) <= terms.most
-        ):
-            first = np.int64(faces[0]), c.vector(points[0]), c.vector(forces[0])
-            second = np.int64(faces[1]), c.vector(points[1]), c.vector(forces[1])
-            pool[order[live]] = terms.base[0]
-            _spawn(pool[order[live]], (first, second), terms, credit != 0, frame, context)
-            pool[order[live]].evidence += credit
-            live += 1
+    grown = pool[order[0]]
+    credit = _credit(grown, terms, frame, context) if terms.siblings and live else 0.0
+    worst = grown.misfit + _MARGIN if live else math.inf
+    for b, base in enumerate(terms.bases):
+        for row in range(min(len(proposals.costs), _ON_LESSER_BASES if b else len(order))):
+            faces, points, forces = proposals.faces[row], proposals.points[row], proposals.forces[row]
+            if live < len(order) and terms.fewest <= base.count + 1 + (faces[0] != faces[1]) <= terms.most:
+                first = np.int64(faces[0]), c.vector(points[0]), c.vector(forces[0])
+                second = np.int64(faces[1]), c.vector(points[1]), c.vector(forces[1])
+                pool[order[live]] = base
+                particle = pool[order[live]]
+                _spawn(particle, (first, second), terms, credit != 0, frame, context)
+                particle.evidence += credit + log_weight(base) - log_weight(terms.bases[0])
+                # One round says little, so simplicity alone must not carry a particle that fits worse.
+                live += particle.count >= terms.leader[0].count or particle.misfit < worst
     return live
 
 
@@ -97,15 +102,15 @@ def _credit(grown: Record, terms: Terms, frame: Frame, context: Context) -> floa
     """What the leader has over a proposal of the very same contacts, which its siblings get too."""
     first = last = -1
     for k in range(grown.count):
-        if slot_of(terms.base[0], grown.sets[k]) < 0:
+        if slot_of(terms.bases[0], grown.sets[k]) < 0:
             first, last = k if first < 0 else first, k
-    if first < 0 or grown.count - terms.base[0].count != 1 + (first != last):
+    if first < 0 or grown.count - terms.bases[0].count != 1 + (first != last):
         return 0.0
     pair = (
         (grown.faces[first], point_of(grown, first), force_of(grown, first)),
         (grown.faces[last], point_of(grown, last), force_of(grown, last)),
     )
-    context.spare[0] = terms.base[0]
+    context.spare[0] = terms.bases[0]
     _spawn(context.spare[0], pair, terms, first >= 0, frame, context)
     return log_weight(grown) - log_weight(context.spare[0]) - 1.0
 

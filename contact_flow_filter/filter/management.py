@@ -9,9 +9,11 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from contact_flow_filter.filter.dual import Terms, take_out
 from contact_flow_filter.filter.likelihood import Frame
-from contact_flow_filter.filter.particles import BLOCK, FORCE, copy_of, drop_contact
+from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, leading
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
 from contact_flow_filter.filter.rounds import qp_error
 from contact_flow_filter.filter.update import Context
@@ -30,6 +32,9 @@ _IDLE_ROUNDS = 12  # between requests while all is explained
 _ANCHOR_AGE = 0.012  # [s] a particle this old is from before the surprise
 _PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis
 
+_FIRST = np.zeros(1, np.int64)
+_CHOICES = ([[]], [[0]], [[0], [1], [0, 1]], [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]])
+
 MISMATCH = Fault(
     "unexplained",
     "No pushing contact explains the measurements. If nothing touches the arm, call contacts/zero, "
@@ -41,6 +46,7 @@ class Snapshot(NamedTuple):
     time: float
     """Of the last residual that the particle has seen."""
     particle: Array
+    """The leader, and perhaps its rivals."""
 
 
 class Management:
@@ -59,7 +65,7 @@ class Management:
 
     def begin_round(self, leader: Array, period: float, observation: Observation, poses: Array) -> None:
         """Decide whether to ask for proposals, and which of the leader's contacts they are to build on."""
-        time, leaders = observation.time, self._leaders
+        time, leaders, self._has_wrench = observation.time, self._leaders, observation.noise.has_wrench
         leaders.append(Snapshot(time - period, leader))
         if self._unexplained and time - self._search_start > _SEARCH:
             self._search_start, self._rounds = time, 0
@@ -69,12 +75,17 @@ class Management:
         searching = time - self._search_start <= _SEARCH
         self._rounds += 1
         eager = searching and self._rounds < _EAGER_ROUNDS
-        if not eager and self._rounds % (2 if searching else _IDLE_ROUNDS):
+        young = [label for label, (born, _) in self._lives.items() if time - born < _YOUTH]
+        watchful = young and len(self._lives) > 1
+        if not eager and self._rounds % (2 if searching else 4 if watchful else _IDLE_ROUNDS):
             return
 
         most = self._settings.max_contacts if searching else _count(leader)
         birth = (eager or (searching and self._rounds % 4 == 0)) and _count(self._anchor.particle) < most
-        base = self._anchor if birth else Snapshot(time - period, self._challenge(leader))
+        base = self._anchor
+        if not birth:
+            birth = len(young) > 1 and self._rounds % 8 != 2  # they may be one contact, taken for two
+            base = Snapshot(time - period, self._challenge(leader, young if birth else []))
         residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
         take_out(
             base.particle,
@@ -106,7 +117,7 @@ class Management:
         labels, state = leader["sets"][: leader["count"]].tolist(), leader["fitted"].tolist()
         self._fresh_label = max(self._fresh_label, max(labels, default=-1) + 1)
         error = qp_error(pool, slot, -1, frame, self._context)
-        self._unexplained = bool(error > _UNEXPLAINED or leader["misfit"] > _SURPRISE or not labels)
+        self._unexplained = bool(error > _UNEXPLAINED or (self._has_wrench and leader["misfit"] > _SURPRISE) or not labels)
         defied = error > 4 * _UNEXPLAINED and error > 0.2 * frame.residual @ frame.residual
         self._defied_since = min(self._defied_since, time) if defied else math.inf
 
@@ -125,12 +136,13 @@ class Management:
     def fault(self, time: float) -> Fault | None:
         return MISMATCH if time - self._defied_since > _PATIENCE else None
 
-    def _challenge(self, leader: Array) -> Array:
-        """In turn: the leader without each one of its contacts, without any, and with only each of three."""
-        base, count = copy_of(leader, 0), _count(leader)
-        self._turn += 1
-        turn = self._turn % (count + 1 + 3 * (count == 3))
-        for k in reversed([turn] if turn < count else [k for k in range(count) if k != turn - count - 1]):
+    def _challenge(self, leader: Array, labels: list[int]) -> Array:
+        """The leader without the sets of `labels`, or else without the next choice of them in turn."""
+        base, count = leading(leader, _FIRST, 1), _count(leader)
+        self._turn += not labels
+        choices = _CHOICES[count]
+        dropped = [k for k in range(count) if base[0]["sets"][k] in labels] or choices[self._turn % len(choices)]
+        for k in reversed(dropped):
             drop_contact(base[0], k)
         return base
 

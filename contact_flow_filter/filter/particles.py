@@ -61,9 +61,15 @@ SCRATCH = np.dtype(
 )
 
 
-def copy_of(pool: Array, slot: int) -> Array:
-    """An array of one particle. As bytes, since numpy copies records field by field."""
-    return np.frombuffer(bytearray(pool[slot : slot + 1].view(np.uint8)), PARTICLE)
+@c.kernel
+def leading(pool: Array, slots: Array, most: int) -> Array:
+    """Copies of the first particle, and of others with as many contacts that are nearly as heavy."""
+    copies, count = np.empty(most, PARTICLE), 0
+    for slot in slots:
+        particle, first = pool[slot], pool[slots[0]]
+        if count < most and particle.count == first.count and log_weight(particle) > log_weight(first) - 12:
+            copies[count], count = particle, count + 1
+    return copies[:count]
 
 
 @c.inner_kernel

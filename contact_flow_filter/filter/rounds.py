@@ -8,10 +8,11 @@ from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, force_of, point_of, widen
 from contact_flow_filter.filter.update import Context, update
 from contact_flow_filter.robot.kinematics import body_poses
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import UNMEASURED, Array
 
 _GAIN_ERROR = 0.01
-"""Of each sensor. A misfit within this share of the signal is no sign of another contact."""
+"""Of each sensor. A misfit within this share of the signal is no sign of another contact. Joint torques alone
+allow so many pairs of contacts that they must miss by three times as much."""
 _INSTANT = 1e-4  # [s]
 
 
@@ -26,10 +27,10 @@ def momentary_frame(
     placements: Array, twists: Array, position: Array, residual: Array, sensor: Array, model: Array
 ) -> Frame:
     """For judging one residual by itself."""
-    covariance = np.empty_like(sensor)
+    covariance, gain = np.empty_like(sensor), _GAIN_ERROR * (3 if sensor[0, 0] >= UNMEASURED else 1)
     for i in range(len(residual)):
         for j in range(len(residual)):
-            covariance[i, j] = sensor[i, j] + model[i, j] + (i == j) * (_GAIN_ERROR * residual[i]) ** 2
+            covariance[i, j] = sensor[i, j] + model[i, j] + (i == j) * (gain * residual[i]) ** 2
     return frame_of(twists, body_poses(placements, twists, position), residual, covariance)
 
 

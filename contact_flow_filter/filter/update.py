@@ -16,7 +16,7 @@ KERNEL_WIDTH = 0.015
 _SURFACE_ERROR = 0.0005  # [m] between the true surface and a face
 _TOLERANCE = 15.0  # beyond this penalty the mesh may be what is wrong, so it grows slowly
 _SLANT_TIME = 0.2  # [s] in which a force's direction counts once more
-_CONTACT_COST = 60.0  # [1/s] off the log-weight, so that a contact must keep earning its place
+_CONTACT_COST = 15.0  # [1/s] off the log-weight, so that a contact must keep earning its place
 
 
 class Context(NamedTuple):

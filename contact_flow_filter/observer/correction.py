@@ -16,6 +16,7 @@ from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
 
 _REFRESH = 0.01  # [s] between updates of the noise
 _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
+_GUARD_AT_REST = 0.2  # longer, since a hand takes its time and nothing needs to be learnt quickly
 _CALMING = 0.15  # [s] in which the arm's activity fades
 
 
@@ -80,7 +81,8 @@ class Correction:
             self._sampled = time
             self.lesson = Lesson(time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity, ripple)
             self._pending.append(self.lesson)
-        while self._pending and (trusting or time - self._pending[0].time > _GUARD):
+        guard = _GUARD if self._activity > 0.02 else _GUARD_AT_REST
+        while self._pending and (trusting or time - self._pending[0].time > guard):
             learner.learn(self._pending.popleft())
 
         own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth)

@@ -1,0 +1,35 @@
+# Each target makes its own environment in .venv on first use.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs benchmark
+
+demo: .venv/core.done
+	$(BIN)/contact-flow-filter demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/core.done
+	$(BIN)/python docs/generate.py
+
+benchmark: .venv/dev.done
+	$(BIN)/python -m benchmarks.run
+
+.venv/core.done: setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# On a ROS machine, rclpy comes from the sourced install and not from wheels.
+.venv/dev.done: .venv/core.done
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,train$(if $(ROS_DISTRO),,$(comma)ros)]'
+	touch $@
+
+comma := ,

@@ -1,0 +1,67 @@
+# Every parameter, at its default. Copy this file, and keep only what you change.
+# 'make docs' writes it from contact_flow_filter/settings.py.
+/**:
+  ros__parameters:
+    # The arm's URDF file. If empty, the nodes read `robot_description`.
+    urdf: ""
+    # The arm's joints. If empty, the chain from the root link up to the gripper.
+    # joints: [joint_1, joint_2, joint_3]
+    # Whether there is a force/torque sensor under the base.
+    use_base_wrench: true
+    # 1 if effort has the sign of inverse dynamics, -1 if the driver reverses it.
+    effort_sign: 1
+    # Gravity in the root link [m/s²].
+    gravity: [0.0, 0.0, -9.81]
+    # A file from 'calibrate'. If empty, the URDF is the start.
+    calibration: ""
+    # Seeds all sampling.
+    seed: 0
+    # Of the markers and the particles [Hz].
+    display_rate: 30.0
+
+    topics:
+      # The driver's fast joint states.
+      joint_states: "joint_states"
+      # The base sensor's wrench.
+      base_wrench: "base_wrench"
+      # The URDF, if `urdf` is empty.
+      robot_description: "robot_description"
+
+    wrench_sensor:
+      # The base sensor's position in the root link [m].
+      xyz: [0.0, 0.0, 0.0]
+      # Its roll, pitch and yaw in the root link [rad].
+      rpy: [0.0, 0.0, 0.0]
+      # 1 if it reports the load that the arm puts on it, -1 if it reports the reaction.
+      sign: 1
+
+    payload:
+      # A load that the URDF lacks [kg].
+      mass: 0.0
+      # Its centre of mass, in the child link of the arm's last joint [m].
+      com: [0.0, 0.0, 0.0]
+
+    observer:
+      # Of each of the two low-pass stages [1/s]. Forces lag by 2 / this.
+      bandwidth: 200.0
+      # If the driver low-passes the efforts, its cutoff, which is then undone [Hz].
+      effort_cutoff: 0.0
+
+    filter:
+      # The most particles in each contact's set.
+      particles: 100
+      # The most contacts at one time.
+      max_contacts: 3
+      # A lighter push is not reported [N].
+      min_force: 2.0
+      # The friction cone that no force may leave.
+      friction: 1.0
+
+    flow:
+      # 'auto' takes the shipped model that fits the arm, if any; 'none' uses geometry alone;
+      # anything else is the path of a model from 'train'.
+      model: "auto"
+      # Where the model runs. 'auto' takes CUDA only if it works and is faster.
+      provider: "auto"
+      # Pairs of points drawn in each call.
+      samples: 100

@@ -1,0 +1,215 @@
+"""What real drivers and real arms do, through the whole estimator."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import (
+    FREE, TWO_PUSHES, assert_tracks, edited_urdf, errors_cm, estimator_with, fault_names, missed, phantoms, run, samples_of,
+)
+
+from contact_flow_filter import ContactFlowError, Fault, Payload
+from contact_flow_filter.simulation.scenarios import Scenario
+from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, WORN
+
+
+def changed(samples, field, change, start=0.0, end=np.inf):
+    return [s._replace(**{field: change(s)}) if start <= s.time < end else s for s in samples]
+
+
+def heavier(link, factor):
+    pattern = rf'(name="{link}".*?<mass value=")([\d.]+)'
+    return lambda text: re.sub(pattern, lambda m: f"{m[1]}{factor * float(m[2])}", text, count=1, flags=re.S)
+
+
+@pytest.mark.parametrize("velocity", [None, np.full(7, np.nan)])
+def test_without_velocities(velocity):
+    samples = changed(samples_of(), "velocity", lambda s: velocity)
+    assert_tracks(samples, run(samples), 0.3, 0.6)
+
+
+@pytest.mark.parametrize("field", ["effort", "position", "wrench"])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+def test_a_value_that_is_not_finite_blinds_and_then_recovers(field, value):
+    spoil = lambda s: np.where(np.arange(len(getattr(s, field))) == 2, value, getattr(s, field))  # noqa: E731
+    samples = changed(samples_of()[:3600], field, spoil, 2.0, 2.2)
+    results = run(samples)
+    assert all(isinstance(result, Fault) for result in results[2050:2200])
+    assert fault_names(results) == {f"bad_{field}"}
+    assert field == "wrench" or "joint_3" in results[2100].message
+    assert_tracks(samples[2300:], results[2300:], 0.3, 1.0)
+
+
+@pytest.mark.parametrize("start", [0, 3400], ids=["upright", "bent"])
+@pytest.mark.parametrize("tared", [False, True])
+@pytest.mark.parametrize(("field", "setting"), [("effort", "effort_sign"), ("wrench", "wrench_sensor.sign")])
+def test_a_reversed_sign_names_its_setting(field, setting, tared, start):
+    samples = samples_of(FREE, 4)[start + 300 * bool(start) :]
+    zero = samples[0].wrench * tared
+    samples = changed(changed(samples, "wrench", lambda s: s.wrench - zero), field, lambda s: -getattr(s, field))
+    results = run(samples)
+    assert phantoms(samples, results) == 0
+    assert any(setting in result.message for result in results if isinstance(result, Fault))
+    assert not fault_names(run(samples, **{setting: -1}))
+
+
+@pytest.mark.parametrize("start", [0, 3700], ids=["upright", "bent"])
+def test_effort_without_gravity(start):
+    weightless = samples_of(FREE, 4, installation=replace(IDEAL, gravity=(0, 0, 0)))[start:]
+    results = run(weightless, use_base_wrench=False)
+    assert phantoms(weightless, results) == 0
+    assert "no_gravity" in fault_names(results)
+
+
+def test_lost_repeated_and_late_samples():
+    rng, samples = np.random.default_rng(0), []
+    for sample in samples_of():
+        if rng.random() > 0.35:
+            samples += [sample._replace(wrench=sample.wrench if rng.random() > 0.35 else None)] * (1 + (rng.random() < 0.03))
+        if len(samples) > 2 and rng.random() < 0.02:
+            samples[-1], samples[-2] = samples[-2], samples[-1]
+    results = run(samples)
+    assert_tracks(samples, results, 0.3, 0.8)
+    assert not fault_names(results)
+
+
+def test_stamps_that_stand_still_are_a_fault():
+    assert run(changed(samples_of()[:1000], "time", lambda s: 0.5, 0.5))[-1].name == "stuck_stamps"
+
+
+@pytest.mark.parametrize("tared", [False, True])
+def test_offsets_and_a_tared_sensor(tared):
+    zero = samples_of()[0].wrench * tared
+    samples = changed(changed(samples_of(), "wrench", lambda s: s.wrench - zero), "effort", lambda s: s.effort + 0.5)
+    assert_tracks(samples, run(samples))
+
+
+def test_a_slow_wrench():
+    samples = samples_of(installation=replace(IDEAL, wrench_every=8))
+    assert_tracks(samples, run(samples), 0.3, 0.8)
+
+
+def test_a_wrench_on_another_clock():
+    estimator, samples = estimator_with(), samples_of()
+    add_wrench = estimator.add_wrench
+    estimator.add_wrench = lambda time, wrench: add_wrench(time + 4321.0, wrench)
+    assert_tracks(samples, run(samples, estimator), 0.3, 0.8)
+
+
+def test_a_slow_driver_that_smooths_its_efforts():
+    samples, smoothed = [], samples_of()[0].effort
+    for sample in samples_of()[::10]:
+        smoothed = smoothed + (1 - np.exp(-2 * np.pi * 0.1)) * (sample.effort - smoothed)
+        samples.append(sample._replace(effort=smoothed, velocity=None))
+    assert_tracks(samples, run(samples, observer__bandwidth=80, observer__effort_cutoff=10), 0.6, 2.5)
+
+
+@pytest.mark.parametrize("wrench", [True, False])
+@pytest.mark.parametrize("start", [0, 3700], ids=["upright", "bent"])
+def test_a_link_that_is_ten_times_too_heavy(tmp_path, start, wrench):
+    samples = samples_of(FREE, 4)[start:]
+    results = run(samples, urdf=edited_urdf(tmp_path, heavier("link_4", 10)), use_base_wrench=wrench)
+    assert phantoms(samples, results) == 0
+    assert fault_names(results) & {"model_mismatch", "wrench_mismatch"}
+
+
+def test_a_urdf_without_inertias(tmp_path):
+    with pytest.raises(ContactFlowError, match="mismatch.*inertial"):
+        estimator_with(edited_urdf(tmp_path, lambda text: re.sub("<inertial>.*?</inertial>", "", text, flags=re.S)))
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """The arm with 1 kg more at its tip than the URDF has."""
+    return edited_urdf(tmp_path_factory.mktemp("loaded"), heavier("link_7", 1.265331 / 0.265331))
+
+
+def test_a_gripper_that_the_urdf_lacks_is_learnt(loaded):
+    samples = samples_of(urdf=loaded)
+    assert_tracks(samples, run(samples), 0.3, 0.8)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_payload_that_is_picked_up_is_a_force_unless_declared(loaded, declared):
+    estimator = estimator_with()
+    run(samples_of(FREE, 4)[:3990], estimator)
+    if declared:
+        estimator.carry(Payload(mass=1.0, com=(0, 0, 0.014)))
+    results = run(samples_of(FREE, 4, urdf=loaded)[3990:], estimator)
+    if declared:
+        assert all(result == [] for result in results[100:])
+    else:
+        assert np.median([sum(c.force[2] for c in r) for r in results[40:140] if isinstance(r, list)]) == pytest.approx(-9.8, abs=1.5)
+
+
+def test_drift_makes_no_phantom_and_swallows_no_push():
+    held = Scenario(pushes=((5.0, 65.0),), length=67.0, forces=(10.0, 10.0))
+    samples = changed(samples_of(held, 1)[::5], "wrench", lambda s: s.wrench + np.array([4, 0, 0, 0, 0, 0]) * s.time / 300)
+    results = run(samples)
+    assert phantoms(samples, results) == missed(samples, results) == 0
+    (contact,) = results[66_900 // 5]
+    assert np.linalg.norm(contact.force) == pytest.approx(10, abs=1)
+
+
+@pytest.mark.parametrize("when", [700, 1700, 2100], ids=["moving", "at rest", "touched"])
+def test_a_tare_in_mid_run(when):
+    zero = samples_of()[when].wrench
+    samples = changed(samples_of(), "wrench", lambda s: s.wrench - zero, when / 1000 - 1e-6)
+    results = run(samples)
+    assert results[when + 20].name == "bias_step"
+    assert phantoms(samples, results) == missed(samples, results) == 0
+    assert np.median(errors_cm(samples[3600:], results[3600:], 1)) < 0.2
+
+
+def test_a_joint_that_wraps():
+    assert np.ptp([s.position[0] > 0.1 for s in samples_of()])
+    samples = changed(samples_of(), "position", lambda s: (s.position - 0.1) % (2 * np.pi) + 0.1)
+    assert_tracks(samples, run(samples))
+
+
+def test_a_bag_that_loops():
+    samples = samples_of()[:2600] + samples_of()
+    results = run(samples)
+    assert results[2600].name == "zeroing"
+    assert_tracks(samples[2600:], results[2600:])
+
+
+@pytest.mark.parametrize("stream", ["joints", "wrench"])
+def test_a_stream_that_stops_and_returns(stream):
+    samples = changed(samples_of(), "wrench", lambda s: None, 2.0, 4.4)
+    if stream == "joints":
+        samples = [s for s in samples if s.wrench is not None]
+    results = run(samples)
+    assert stream == "joints" or all(result.name == "no_wrench" for result in results[2050:4400])
+    assert phantoms(samples, results) == missed(samples, results) == 0
+    assert np.median(errors_cm(samples[-2500:], results[-2500:], 1)) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_push_during_zeroing_leaves_no_phantom(seed):
+    samples = samples_of(seed=seed)[2900:]
+    results = run(samples)
+    assert phantoms(samples, results) == 0
+    assert np.median(errors_cm(samples[1500:], results[1500:], 1)) < 0.3
+
+
+def test_zeroing_on_request():
+    estimator, samples = estimator_with(), samples_of()
+    run(samples[:3500], estimator)
+    estimator.zero()
+    results = run(samples[3500:], estimator)
+    assert results[0].name == "zeroing"
+    assert_tracks(samples[3500:], results)
+
+
+@pytest.mark.parametrize("gravity", [(9.81, 0.0, 0.0), (0.0, 0.0, 9.81)], ids=["wall", "ceiling"])
+def test_other_mountings(gravity):
+    samples = samples_of(installation=replace(IDEAL, gravity=gravity))
+    assert_tracks(samples, run(samples, gravity=gravity))
+
+
+@pytest.mark.parametrize(("installation", "one", "two"), [(ROUGH, 0.3, 0.8), (WORN, 1.5, 4.0)], ids=["rough", "worn"])
+def test_an_arm_that_misses_its_urdf(installation, one, two):
+    samples = samples_of(replace(TWO_PUSHES, ramp=0.05), 3, installation=installation)
+    assert_tracks(samples, run(samples), one, two)

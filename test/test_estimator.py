@@ -1,0 +1,118 @@
+"""The whole estimator on a simulated arm, through its public names."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import TWO_PUSHES, assert_tracks, errors_cm, estimator_with, missed, phantoms, run, samples_of, settled
+
+from contact_flow_filter import ContactFlowError, Fault
+from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
+
+
+@pytest.mark.parametrize("model", ["auto", "none"])
+def test_two_contacts_come_and_go(model):
+    samples = samples_of(trials=5)
+    results = run(samples, flow__model=model)
+    assert_tracks(samples, results, 0.1, 0.2)
+    pairs = [(s, r) for s, r in settled(samples, results) if s.contacts]
+    assert np.mean([len(r) == len(s.contacts) for s, r in pairs]) > 0.98
+    matched = [(t, c) for s, r in pairs if len(r) == len(s.contacts) for t, c in zip(s.contacts, r, strict=True)]
+    assert np.mean([t.link == c.link for t, c in matched]) > 0.9  # so the oldest is first
+    assert np.median([np.linalg.norm(t.force - c.force) for t, c in matched]) < 0.6
+    assert np.median([t.normal @ c.normal for t, c in matched]) > 0.99
+    assert len({(t.id, c.id) for t, c in matched}) == 10
+
+
+def test_three_contacts():
+    samples = samples_of(Scenario(pushes=((0.3, 1.5), (0.7, 1.9), (1.1, 2.3)), length=2.5, move=1.5), 4)
+    assert np.median(errors_cm(samples, run(samples), 3)) < 0.5
+
+
+def test_two_contacts_that_start_together():
+    samples = samples_of(SCENARIOS["together"], 6)
+    assert np.median(errors_cm(samples, run(samples), 2)) < 1.5
+
+
+def test_a_contact_slides_across_links_under_one_id():
+    samples = samples_of(SCENARIOS["sliding"], 4)
+    results = run(samples)
+    assert len({(c.id, c.link) for s in samples for c in s.contacts}) > 4
+    assert np.median(errors_cm(samples, results, 1)) < 0.5
+    assert len({c.id for _, r in settled(samples, results) if isinstance(r, list) for c in r}) == 4
+
+
+def test_joint_torques_alone_give_a_wide_belief_that_says_so():
+    samples = samples_of(Scenario(pushes=((0.3, 1.0),), length=1.2, move=1.5), 8)
+    estimator, spreads, results = estimator_with(use_base_wrench=False), [], []
+    for sample in samples:
+        results += run([sample._replace(wrench=None)], estimator)
+        if sample.contacts and results[-1] and round(1000 * sample.time) % 100 == 0:
+            spreads.append(estimator.belief().positions.std(axis=0).max())
+    assert phantoms(samples, results) == 0
+    assert missed(samples, results) < 1300  # a push at the first joint's axis is not felt
+    assert np.median(spreads) > 0.01
+    stated = np.mean([r[0].probability for s, r in settled(samples, results) if s.contacts and isinstance(r, list) and r])
+    assert stated == pytest.approx(np.mean(errors_cm(samples, results, 1) < 2), abs=0.25)
+
+
+@pytest.mark.parametrize("name", ["panda", "xarm7"])
+def test_published_arms(published, name):
+    samples = samples_of(trials=3, urdf=published[name])
+    assert_tracks(samples, run(samples, urdf=published[name]))
+
+
+def test_an_arm_of_six_joints(tmp_path):
+    from support import edited_urdf
+
+    urdf = edited_urdf(tmp_path, lambda text: text.replace('name="joint_3" type="revolute"', 'name="joint_3" type="fixed"'))
+    samples = samples_of(trials=3, urdf=urdf)
+    assert_tracks(samples, run(samples, urdf=urdf), 0.15, 0.6)
+
+
+def test_a_force_under_the_least_is_not_reported():
+    samples = samples_of(replace(TWO_PUSHES, forces=(6.0, 6.0), varying=False), 1)
+    assert all(result == [] for result in run(samples, filter__min_force=8)[300:])
+    assert len(run(samples)[2200]) == 1
+
+
+def test_what_no_push_explains_is_a_fault():
+    twist = np.array([0, 0, 0, 0, 0, 8.0])
+    results = run([s._replace(wrench=s.wrench + twist * min(max(s.time - 3.45, 0) / 0.05, 1)) for s in samples_of()[:4000]])
+    assert results[-1].name == "unexplained"
+    assert not any(isinstance(result, list) and result for result in results[3450:])
+
+
+def test_a_fault_is_no_list():
+    fault = run(samples_of()[:1])[0]
+    assert isinstance(fault, Fault)
+    with pytest.raises(TypeError):
+        len(fault)
+
+
+def test_a_wrong_shape_is_named():
+    with pytest.raises(ContactFlowError, match="effort must have 7"):
+        estimator_with().add_joints(0.0, np.zeros(7), np.zeros(6))
+
+
+def test_nothing_is_compiled_after_start_up():
+    program = """
+import gc, numba
+from support import *
+from contact_flow_filter.observer.observer import rehearse
+from contact_flow_filter.progress import no_progress
+runs = [(samples_of(trials=3), estimator_with(use_base_wrench=wrench)) for wrench in (True, False)]
+rehearse(runs[0][1].arm, no_progress)
+def compiled():
+    kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.dispatcher.Dispatcher)]
+    return {(k.__name__, str(s)) for k in kernels for s in k.signatures}
+before = compiled()
+for samples, estimator in runs:
+    run(samples, estimator)
+print(compiled() - before)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert done.stdout.strip() == "set()", done.stdout + done.stderr
