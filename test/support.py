@@ -19,7 +19,7 @@ FREE = Scenario(pushes=(), length=0.5, move=1.5, varying=True)
 
 
 @cache
-def samples_of(scenario=TWO_PUSHES, trials=2, seed=3, installation=IDEAL, urdf=None):
+def samples_of(scenario=TWO_PUSHES, trials=3, seed=3, installation=IDEAL, urdf=None):
     arm = Arm(Urdf.from_file(urdf or reference_urdf()))
     return tuple(simulate(arm, load_surface(arm), scenario, trials, seed, installation))
 

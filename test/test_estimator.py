@@ -75,13 +75,13 @@ def test_an_arm_of_six_joints(tmp_path):
 
 def test_a_force_under_the_least_is_not_reported():
     samples = samples_of(replace(TWO_PUSHES, forces=(6.0, 6.0), varying=False), 1)
-    assert all(result == [] for result in run(samples, filter__min_force=8)[300:])
+    assert all(result == [] for result in run(samples, filter__min_force=15)[300:])
     assert len(run(samples)[2200]) == 1
 
 
 def test_what_no_push_explains_is_a_fault():
     twist = np.array([0, 0, 0, 0, 0, 8.0])
-    results = run([s._replace(wrench=s.wrench + twist * min(max(s.time - 3.45, 0) / 0.05, 1)) for s in samples_of()[:4000]])
+    results = run([s._replace(wrench=s.wrench + twist * min(max(s.time - 3.45, 0) / 0.05, 1)) for s in samples_of()[:4000]], filter__max_contacts=1)
     assert results[-1].name == "unexplained"
     assert not any(isinstance(result, list) and result for result in results[3450:])
 

@@ -126,7 +126,7 @@ class ContactFilter:
             self.live = add_duals(self._pool, self._order, self.live, *answer, self._frame, self._context)
 
     def _resample(self, without: int = -1) -> None:
-        most, lightest = self._settings.particles, self._settings.min_force / 2
+        most, lightest = self._settings.particles, min(self._settings.min_force / 2, 1.0)
         self.live = resample(
             self._pool, self._order[: self.live], most, without, lightest, self._surface.bodies
         )

@@ -9,6 +9,7 @@ from contact_flow_filter.values import Array
 _CREEP = 0.0005**2  # [m²/s] of a point that sticks
 _SLIDE_TIME = 0.05  # [s] over which sliding is judged
 _SLIDE_NOISE = 0.02  # [s] variance for each second, over the squared speed
+_SLIDE_TRUST = 0.5  # share of its speed that a sliding point is expected to keep
 _SLIDE_THRESHOLD = 8.0  # chi-square of a point's drift
 _TREMOR = 0.03**2  # [1/s] of a steady force, relative to its square
 _TREND_TIME = 0.015  # [s]
@@ -19,17 +20,24 @@ _JUMP_COST = 2.0
 
 
 @c.inner_kernel
+def sliding(particle: Record, k: int) -> float:
+    """From 0 for a point that sticks, to 1 for one that surely slides."""
+    drift = (c.dot(c.vector(particle.drift[k]), c.vector(particle.drift[k])) / _SLIDE_THRESHOLD) ** 3
+    return drift / (1 + drift)
+
+
+@c.inner_kernel
 def predict(particle: Record, period: float) -> None:
-    """A point's mean stays put, so it stays on the surface; `update` then moves it along the surface."""
+    """Points move along their tangent planes; `update` brings them back onto the surface."""
     for k in range(particle.count):
-        point, force = BLOCK * k, BLOCK * k + FORCE
+        point, force, slides = BLOCK * k, BLOCK * k + FORCE, sliding(particle, k)
         speed, rate = c.vector(particle.trend, point), c.vector(particle.trend, force)
-        drift = (c.dot(c.vector(particle.drift[k]), c.vector(particle.drift[k])) / _SLIDE_THRESHOLD) ** 3
-        widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * drift / (1 + drift)))
+        widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * slides))
         size = c.dot(force_of(particle, k), force_of(particle, k)) + 25.0
         widen(particle, force, period * (_TREMOR * size + max(_TREND_NOISE, period / 2) * c.dot(rate, rate)))
         ahead = _TREND_TRUST * period
         for values in (particle.state, particle.fitted):
+            c.store(values, point, c.add(c.vector(values, point), speed, _SLIDE_TRUST * slides * period))
             c.store(values, force, c.add(c.vector(values, force), rate, ahead))
 
 

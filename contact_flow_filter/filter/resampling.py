@@ -18,12 +18,12 @@ _TWINS = 0.006  # [m]
 def resample(pool: Array, slots: Array, most: int, without: int, lightest: float, bodies: Array) -> int:
     """Reorder `slots` so that the survivors come first, heaviest first, and return their number.
 
-    The set labelled `without`, and any contact whose force is under `lightest`, leave the particles.
+    The set labelled `without`, and any further contact whose force is under `lightest`, leave the particles.
     """
     for i in range(len(slots)):
         slot, particle = slots[i], pool[slots[i]]
         for k in range(particle.count - 1, -1, -1):
-            if particle.sets[k] == without or c.norm(force_of(particle, k)) < lightest:
+            if particle.sets[k] == without or (particle.count > 1 and c.norm(force_of(particle, k)) < lightest):
                 drop_contact(particle, k)
         if not math.isfinite(log_weight(particle)):
             particle.evidence, particle.penalty = -math.inf, 0.0

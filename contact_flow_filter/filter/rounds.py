@@ -5,6 +5,7 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter import summary
 from contact_flow_filter.filter.likelihood import Frame, frame_of
+from contact_flow_filter.filter.motion import sliding
 from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, force_of, point_of, widen
 from contact_flow_filter.filter.update import Context, update
 from contact_flow_filter.robot.kinematics import body_poses
@@ -13,6 +14,7 @@ from contact_flow_filter.values import UNMEASURED, Array
 _GAIN_ERROR = 0.01
 """Of each sensor. A misfit within this share of the signal is no sign of another contact. Joint torques alone
 allow so many pairs of contacts that they must miss by three times as much."""
+_LAG = 0.012  # [s] of a sliding point behind the truth
 _INSTANT = 1e-4  # [s]
 
 
@@ -59,9 +61,10 @@ def refresh(
     for k in range(particle.count):
         face, row = particle.faces[k], table[k]
         pose, normal = poses[surface.bodies[face]], c.vector(surface.normals[face])
-        height = c.dot(c.subtract(point_of(particle, k), c.vector(surface.centres[face])), normal)
+        point = c.add(point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + _LAG) * sliding(particle, k))
+        height = c.dot(c.subtract(point, c.vector(surface.centres[face])), normal)
         lift = -height if surface.pads[face, 3] < 0.5 else 0.0  # the plane of a groove's wall is no guide
-        c.store(row, summary.POSITION, c.to_root(pose, c.add(point_of(particle, k), normal, lift)))
+        c.store(row, summary.POSITION, c.to_root(pose, c.add(point, normal, lift)))
         c.store(row, summary.NORMAL, c.rotate(pose, normal))
         c.store(row, summary.FORCE, c.rotate(pose, force_of(context.spare[0], k)))
         row[summary.LABEL], row[summary.LINK] = particle.sets[k], surface.links[face]

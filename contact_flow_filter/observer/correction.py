@@ -57,6 +57,11 @@ class Correction:
         self.residual = _correct(momentum.residual, self._regressor, self.learner.mean, self._first)
         if not trusting:
             self._detector.judge(self.residual, min(time - self._time, _GUARD))
+        if self._detector.touched and not (self.touched or refreshed):
+            # A jolt of the arm's own may have come since the noise was last brought up to date.
+            self._refresh(time, wrench_period, acceleration, trusting)
+            self._detector.reconsider(self.residual)
+            refreshed = True
         self.touched, self._time = self._detector.touched, time
         if self._detector.suspect:
             self._touched_at = time
@@ -72,6 +77,7 @@ class Correction:
         learner.elapse(period, self._activity)
 
         sensor, self._acceleration_noise = momentum.noise(wrench_period)
+        own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth, sensor)
         self._joints.advance(period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor)
         ripple = _ripple(momentum.inertia, momentum.velocity)
         if self._first:
@@ -85,7 +91,6 @@ class Correction:
         while self._pending and (trusting or time - self._pending[0].time > guard):
             learner.learn(self._pending.popleft())
 
-        own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth)
         model = learner.uncertainty(own, self._activity)
         if self._first:
             model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0

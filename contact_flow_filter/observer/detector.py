@@ -29,6 +29,11 @@ class Detector:
     def expect(self, noise: Noise) -> None:
         _factor(self._factors, noise.sensor, noise.model, noise.correlation_time)
 
+    def reconsider(self, residual: Array) -> None:
+        """Judge the sample that began a touch again, by newer noise."""
+        self.touched = False
+        self.judge(residual, 0.0)
+
     def judge(self, residual: Array, period: float) -> None:
         now, smoothed = _surprises(self._factors, self._smoothed, residual, period)
         now, smoothed = now / self._threshold, smoothed / self._threshold

@@ -14,6 +14,7 @@ from contact_flow_filter.values import WRENCH, Array
 
 FRICTION_PRIOR = 0.15
 """[N·m]"""
+_STAMP_ERROR = 0.0002  # [s]
 
 
 class Layout(NamedTuple):
@@ -77,11 +78,15 @@ def fill_regressor(
 
 
 @c.kernel
-def without_pushes(regressor: Array, stages: Array, bandwidth: float) -> Array:
-    """A doubt about a delay matters as the arm's own load changes; a push is not doubted for being quick."""
+def without_pushes(regressor: Array, stages: Array, bandwidth: float, sensor: Array) -> Array:
+    """A doubt about a delay matters as the arm's own load changes; a push is not doubted for being quick.
+
+    No stamp is exact either, which adds to the `sensor` covariance.
+    """
     own = regressor.copy()
     for i in range(len(own)):
         column = len(own) + (i >= WRENCH)
         model_rate = abs(own[i, column] + bandwidth * (stages[0, 0, i] - stages[1, 0, i]))
         own[i, column] = min(max(own[i, column], -model_rate), model_rate)
+        sensor[i, i] += (_STAMP_ERROR * own[i, column]) ** 2
     return own

@@ -19,7 +19,7 @@ from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
 from contact_flow_filter.settings import Payload, Settings
-from contact_flow_filter.values import WRENCH, Array, Fault, Observation
+from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
 STALE = 0.04
 """[s] without data, or five of its periods, after which a stream has stopped."""
@@ -42,7 +42,11 @@ _STUCK_STAMPS = Fault(
 class Observer:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         self._arm, self._settings = arm, settings
-        self.dynamics = Dynamics(arm, settings.gravity)
+        # Inside, moments are about the sensor, where its channels' errors are independent.
+        about = settings.wrench_sensor.xyz
+        self.dynamics = Dynamics(arm, settings.gravity, about)
+        self._to_root = np.eye(WRENCH + arm.joint_count)
+        self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about) * settings.use_base_wrench
         if self.dynamics.parameters[:, 0].sum() < 0.05:
             raise RobotError(
                 f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."
@@ -125,7 +129,7 @@ class Observer:
         for time, position, velocity, measured in streams.ready():
             if time - self._integrated > longest:
                 self._interrupt()
-                self._settled_at = time + 10 / momentum.bandwidth
+                self._settled_at = time + 9 / momentum.bandwidth
             if time > self._integrated:
                 momentum.update(time, position, velocity, measured)
                 self._integrated = time
@@ -135,6 +139,9 @@ class Observer:
     def _correct(self, time: float) -> None:
         zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
         refreshed = correction.update(time, self._streams.wrench_period, zeroing.running or self.trusting)
+        if refreshed:
+            sensor, model = (self._to_root @ part @ self._to_root.T for part in correction.noise[:2])
+            self._noise = Noise(sensor, model, correction.noise.correlation_time)
         if (refreshed or correction.touched != was_touched) and not self.trusting:
             zeroing.update(time)
             if zeroing.again:
@@ -151,8 +158,8 @@ class Observer:
             return _BIAS_STEP
         if self._integrated < self._settled_at or time - self._integrated > longest + self._period:
             return _SETTLING
-        lagged = self.momentum.position.copy()
-        return Observation(time, position, lagged, correction.residual, correction.noise, correction.touched)
+        lagged, residual = self.momentum.position.copy(), self._to_root @ correction.residual
+        return Observation(time, position, lagged, residual, self._noise, correction.touched)
 
     def _interrupt(self) -> None:
         self.momentum.restart()
@@ -180,7 +187,7 @@ class Observer:
 def rehearse(arm: Arm, progress: Progress) -> None:
     """Call every kernel, so that none is left to compile when samples come."""
     observer, still = Observer(arm, Settings()), np.zeros(arm.joint_count)
-    for step in progress(range(12), "Preparing the observer"):
+    for step in progress(range(40), "Preparing the observer"):
         observer.add_wrench(0.01 * step, np.zeros(WRENCH))
         observer.add_joints(0.01 * step, still, still, still)
 

@@ -33,7 +33,7 @@ _WRENCH_MISMATCH = Fault(
 _DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
 _MOMENT = 0.2  # [s]
 _LEVER = 0.4  # [m] weighs a force against a moment
-_CONFIRMING = 5.0  # [N·m] of change in the model's load, which the sensors have followed
+_CONFIRMING = 2.5  # [N·m] of change in the model's load, which the sensors have followed
 _IMPLAUSIBLE = 80.0  # chi-square of the joints' residual, under the prior
 
 
@@ -60,81 +60,77 @@ def fault_at_zeroing(load: Array, raw: Array, joint_covariance: Array, has_wrenc
     return _WRENCH_SIGN if borne < -0.5 else _WRENCH_MISMATCH if 0.25 < borne < 0.6 else None
 
 
+def _followed(squared_load: float, squared_error: float) -> bool:
+    return bool(squared_load > _CONFIRMING**2 and squared_error < 0.3**2 * squared_load)
+
+
 class Probation:
     """Until a block of sensors has been seen to follow the model, a residual that mimics its load is no push.
 
     An arm that yields to a push is accelerated by it, so a push too mimics the load, but only for a moment.
     """
 
-    def __init__(self, load: Array, wrench: bool) -> None:
+    def __init__(self, load: Array, raw: Array, wrench: bool, earlier: Fault | None) -> None:
+        """From the load and the uncorrected residual at zeroing, and the fault of an earlier attempt."""
         self._block = slice(WRENCH) if wrench else slice(WRENCH, None)
-        self._start, self._wrench = load, wrench
+        self._start, self._wrench = np.array([load, raw]), wrench
         self._weights = np.where(np.arange(len(load)) < 3, _LEVER, 1.0)
-        self._moments = np.zeros((2, 2))  # of the load's change and the error, over the recent past
+        self._moments = np.zeros((2, 2))  # of the changes of those two, over the recent past
         self._since = math.inf
-        self._fault: Fault | None = None
-        self.over = False
+        size, error = np.linalg.norm((self._weights * self._start)[:, self._block], axis=1)
+        self.over = not wrench and _followed(size**2 / 4, error**2)
+        self._fault = earlier if earlier in (_EFFORT_SIGN, _NO_GRAVITY) and not wrench else None
 
-    def judge(self, time: float, load: Array, raw_change: Array, touched: bool) -> Fault | None:
-        """`raw_change` is that of the uncorrected residual since zeroing."""
-        pair = (self._weights * [load - self._start, raw_change])[:, self._block]
-        self._moments += 0.1 * (pair @ pair.T - self._moments)
+    def judge(self, time: float, load: Array, raw: Array, touched: bool) -> Fault | None:
+        pair = (self._weights * ([load, raw] - self._start))[:, self._block]
+        self._moments += 0.2 * (pair @ pair.T - self._moments)
         (change, shared), (_, error) = self._moments.tolist()
-        if not touched or (error < 0.25**2 * change and change > 1.0):
-            self._since, self._fault = math.inf, None
-            self.over = change > _CONFIRMING**2 and error < 0.25**2 * change
-        elif error < 2.5**2 * change and self._mimics(change, shared, error):
-            self._since = min(self._since, time)
-            if time - self._since < _MOMENT:
-                return _DOUBT
-            mismatch = _WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH
-            self._fault = diagnose(self._wrench, *pair) or self._fault or mismatch
-        elif not self._fault:
+        if _followed(change, error):
+            self.over = True
+            return None
+        blatant = change > _CONFIRMING**2 and error > 0.5**2 * change
+        if not ((touched or blatant) and error < 2.5**2 * change and self._mimics(change, shared, error)):
             self._since = math.inf
-        return self._fault
+            return self._fault
+        if self._since == math.inf:
+            self._since, self._change_then = time, change
+        if time - self._since < _MOMENT:
+            return self._fault or _DOUBT
+        fault = diagnose(self._wrench, *pair) or self._fault or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
+        if blatant and abs(change - self._change_then) > 0.5 * change:  # no push follows a load that far
+            self._fault = fault
+        return fault
 
     def _mimics(self, change: float, shared: float, error: float) -> bool:
         # A sensor that is turned reads as large a change as it should, in another direction.
         turned = self._wrench and abs(error - 2 * shared) < 0.3 * change
-        return turned or shared**2 > 0.7 * change * error
+        return turned or shared**2 > 0.55 * change * error
 
 
 class Release:
     """If the arm was held while it was zeroed, letting go looks like a push that undoes what was learnt."""
 
-    def __init__(self) -> None:
-        self._since: float | None = None
-        self._undone_since: float | None = None
-        self.watching = True
-
-    def judge(
-        self, time: float, raw: Array, residual: Array, touched: bool, has_wrench: bool
-    ) -> tuple[bool, bool]:
-        """Whether the residual may be such a release, and whether it has turned out to be one."""
-        if not touched:
-            self.watching &= self._since is None or time - self._since < 0.1
-            self._since = None
-            return False, False
-        self._since = time if self._since is None else self._since
-        weights = np.ones(len(raw))
+    def __init__(self, learnt: Array, has_wrench: bool) -> None:
+        self._weights = np.ones(len(learnt))
         # The wrench counts only if it is untared, and so has a known zero.
-        weights[:WRENCH] = (
-            [_LEVER / 2] * 3 + [0.5] * 3 if has_wrench and np.linalg.norm(raw[:3]) < 60 else 0.0
-        )
-        learnt, change = weights * (raw - residual), weights * residual
-        size = np.linalg.norm(learnt)
-        undone = -(change @ learnt) / (size**2 + 1e-9)
-        if (
-            size < 2.0
-            or undone > 1.5
-            or undone * size < 0.85 * np.linalg.norm(change)
-            or time - self._since > 2.0
-        ):
-            self._undone_since = None
-            self.watching = time - self._since < 0.1
+        untared = has_wrench and np.linalg.norm(learnt[:3]) < 100
+        self._weights[:WRENCH] = [_LEVER / 2] * 3 + [0.5] * 3 if untared else 0.0
+        self._learnt = self._weights * learnt
+        self._size = np.linalg.norm(self._learnt)
+        self._since = self._undone_since = math.inf
+        self.watching = bool(self._size > 2.0)
+        """Only the first touch can be such a release."""
+
+    def judge(self, time: float, residual: Array, touched: bool) -> tuple[bool, bool]:
+        """Whether the residual may be such a release, and whether it has turned out to be one."""
+        change = self._weights * residual
+        undone = -(change @ self._learnt) / self._size**2
+        self._since = min(self._since, time) if touched else self._since
+        age = time - self._since
+        possible = touched and age < 2.0 and 0.8 * np.linalg.norm(change) < undone * self._size < 1.6 * self._size
+        if not possible:
+            self.watching, self._undone_since = age < 0.1, math.inf
+            self._since = self._since if touched else math.inf
             return False, False
-        if undone < 0.6:
-            self._undone_since = None
-        elif self._undone_since is None:
-            self._undone_since = time
-        return True, self._undone_since is not None and time - self._undone_since > 0.08
+        self._undone_since = min(self._undone_since, time) if undone > 0.55 else math.inf
+        return True, time - self._undone_since > 0.08

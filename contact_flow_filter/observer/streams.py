@@ -21,9 +21,8 @@ class Streams:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         sensor = settings.wrench_sensor
         pose = pose_from(np.array(sensor.xyz), np.array(sensor.rpy))
-        rotation, lever = pose[:3, :3], np.cross(np.eye(3), pose[:3, 3])
-        # The support's wrench on the arm is the opposite of the load on the sensor.
-        self._to_support = -sensor.sign * np.block([[rotation, 0 * rotation], [lever @ rotation, rotation]])
+        # The support's wrench on the arm is the opposite of the load on the sensor. Moments stay about it.
+        self._to_support = -sensor.sign * np.kron(np.eye(2), pose[:3, :3])
         self._effort_sign = float(settings.effort_sign)
         self._cutoff = settings.observer.effort_cutoff
         self._use_wrench = settings.use_base_wrench
@@ -43,9 +42,12 @@ class Streams:
         self._last = None
 
     def add_wrench(self, time: float, wrench: Array) -> None:
-        if abs(time + self._clock_offset - self.joint_time) > _OTHER_CLOCK and self._joints:
-            near = abs(time - self.joint_time) <= _OTHER_CLOCK
-            self._clock_offset = 0.0 if near else self.joint_time - time
+        lead = self.joint_time - time
+        if abs(lead) <= _OTHER_CLOCK:
+            self._clock_offset = 0.0
+        elif lead > -math.inf:  # pair by arrival
+            near = abs(lead - self._clock_offset) <= _OTHER_CLOCK
+            self._clock_offset += (lead - self._clock_offset) * (0.02 if near else 1.0)
         time += self._clock_offset
         period = time - self.wrench_time
         if -_OTHER_CLOCK < period <= 0:

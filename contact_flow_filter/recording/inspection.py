@@ -116,7 +116,7 @@ def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
         return Finding("ok", "sensor pose", "It fits the motion to within 2 cm and 3 degrees.")
     pose = pose_from(np.array(settings.wrench_sensor.xyz), np.array(settings.wrench_sensor.rpy))
     xyz, rpy = (
-        rotation @ pose[:3, 3] + shift,
+        pose[:3, 3] + shift,
         Rotation.from_matrix(rotation @ pose[:3, :3]).as_euler("xyz", suppress_warnings=True),
     )
     return Finding(

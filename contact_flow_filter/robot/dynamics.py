@@ -12,8 +12,12 @@ BODY_PARAMETERS = 10
 
 
 class Dynamics:
-    def __init__(self, arm: Arm, gravity: Triple) -> None:
+    def __init__(self, arm: Arm, gravity: Triple, about: Triple = (0.0, 0.0, 0.0)) -> None:
+        """The base's moment is taken `about` a point in the root link."""
         self._model = arm.model.copy()
+        shift = pin.SE3(np.eye(3), -np.array(about))
+        self._model.jointPlacements[2] = shift * self._model.jointPlacements[2]
+        self._model.inertias[1] = shift.act(self._model.inertias[1])
         self._model.gravity.linear = np.array(gravity)
         self._data = self._model.createData()
         self._bare_last_body = self._model.inertias[-1].copy()

@@ -69,7 +69,7 @@ def trials(arm: Arm, surface: Surface, scenario: Scenario, rng: np.random.Genera
     while True:
         start, pose = pose, middle + 0.75 * reach * rng.uniform(-1, 1, len(middle))
         move = start + (pose - start) * _smooth_step(moving)
-        fade = _smooth_step(np.minimum(staying, scenario.length - staying) / 0.5)
+        fade = _smooth_step(staying / 0.5) * _smooth_step((scenario.length - staying) / 0.5)
         sway = 0.12 * fade * _waves(staying, len(pose), 0.2, 0.6, rng) * scenario.varying
         pushes = []
         faces = draw_faces(surface, len(scenario.pushes), rng, scenario.same_link)

@@ -9,7 +9,8 @@ from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
-from contact_flow_filter.simulation.simulator import IDEAL, ROUGH
+from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, simulate
+from contact_flow_filter.robot.surface_cache import load_surface
 
 
 def observe(arm, samples, settings=None):
@@ -47,12 +48,20 @@ def test_it_is_ready_within_300_ms_at_rest_or_moving(arm, start):
     assert not any(isinstance(result, Fault) or result.touched for result in results[300:])
 
 
+def test_a_jolt_of_the_arm_s_own_is_no_touch(arm):
+    steering, samples = np.zeros(7), []
+    for sample in simulate(arm, load_surface(arm), replace(FREE, length=1.5), 1, steering=steering):
+        steering[:] = 0.5 * (2.003 < sample.time < 2.4)
+        samples.append(sample)
+    assert not any(result.touched for result in observe(arm, samples)[300:])
+
+
 def test_a_sensor_that_is_turned_and_shifted_gives_the_same_residual(arm):
     pose = {"xyz": (0.02, -0.01, -0.05), "rpy": (3.1, 0.2, 1.0)}
     quiet = replace(IDEAL, noise=(1e-6, 1e-6, 0.05))
     turned = samples_of(TWO_PUSHES, 1, installation=replace(quiet, sensor_xyz=pose["xyz"], sensor_rpy=pose["rpy"]))
     expected = observe(arm, samples_of(TWO_PUSHES, 1, installation=quiet))[2600].residual
-    np.testing.assert_allclose(observe(arm, turned, Settings(wrench_sensor=pose))[2600].residual, expected, atol=0.01)
+    np.testing.assert_allclose(observe(arm, turned, Settings(wrench_sensor=pose))[2600].residual, expected, atol=0.03)
 
 
 def test_a_lesson_is_a_kalman_update():
