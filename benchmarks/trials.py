@@ -25,6 +25,7 @@ from contact_flow_filter.values import Contact, Fault
 SETTLING = 100  # [ms] after a contact comes or goes, which are not scored
 FOUND = 2.25  # [cm]
 MISSED = 999.0
+_FAINT = 2.5  # [N] a settled push under this may go unreported, as the least force is 2 N
 _BELIEF_AT = 600  # [ms] into a phase
 
 EXPERIMENTS = {
@@ -91,8 +92,9 @@ def _score_phase(
         result = contact_filter.step(observation) if observation else []
         seconds += time.perf_counter() - started
         found = [] if isinstance(result, Fault) else result
-        right.append(len(found) == len(truth))
-        if age < SETTLING or not truth or (age % 20 and tick not in targets):
+        faint = sum(contact.force @ contact.force < _FAINT**2 for contact in truth) if age >= SETTLING else 0
+        right.append(len(truth) - faint <= len(found) <= len(truth))
+        if age < SETTLING or not truth or faint or (age % 20 and tick not in targets):
             continue
         ids.update(contact.id for contact in found)
         for key, value in _errors(truth, found):

@@ -15,7 +15,12 @@ _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤"}
 
 
 def limits(field: FieldInfo) -> str:
-    found = [(sign, getattr(item, key)) for item in field.metadata for key, sign in _BOUNDS.items() if hasattr(item, key)]
+    found = [
+        (sign, getattr(item, key))
+        for item in field.metadata
+        for key, sign in _BOUNDS.items()
+        if hasattr(item, key)
+    ]
     return ", ".join(f"{sign} {value:g}" for sign, value in found)
 
 
@@ -35,7 +40,9 @@ def annotated() -> Iterator[str]:
         if own != group:
             yield from ("", f"    {(group := own)}:")
         indent = " " * (6 if own else 4)
-        yield textwrap.fill(field.description or "", 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+        yield textwrap.fill(
+            field.description or "", 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
+        )
         example = "# joints: [joint_1, joint_2, joint_3]"  # ROS refuses an empty list
         yield indent + (f"{leaf}: {json.dumps(defaults[name])}" if defaults[name] != [] else example)
 

@@ -54,7 +54,9 @@ def phantoms(samples, results):
 
 def missed(samples, results):
     """Samples at which the estimator said "no contact", and was wrong."""
-    return sum(r == [] for s, r in settled(samples, results) if any(np.linalg.norm(c.force) > 5 for c in s.contacts))
+    return sum(
+        r == [] for s, r in settled(samples, results) if any(np.linalg.norm(c.force) > 5 for c in s.contacts)
+    )
 
 
 def errors_cm(samples, results, count):

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TWO_PUSHES, assert_tracks, errors_cm, estimator_with, missed, phantoms, run, samples_of, settled
+from support import (
+    TWO_PUSHES,
+    assert_tracks,
+    errors_cm,
+    estimator_with,
+    missed,
+    phantoms,
+    run,
+    samples_of,
+    settled,
+)
 
 from contact_flow_filter import ContactFlowError, Fault
 from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
@@ -20,7 +30,9 @@ def test_two_contacts_come_and_go(model):
     assert_tracks(samples, results, 0.1, 0.2)
     pairs = [(s, r) for s, r in settled(samples, results) if s.contacts]
     assert np.mean([len(r) == len(s.contacts) for s, r in pairs]) > 0.98
-    matched = [(t, c) for s, r in pairs if len(r) == len(s.contacts) for t, c in zip(s.contacts, r, strict=True)]
+    matched = [
+        (t, c) for s, r in pairs if len(r) == len(s.contacts) for t, c in zip(s.contacts, r, strict=True)
+    ]
     assert np.mean([t.link == c.link for t, c in matched]) > 0.9  # so the oldest is first
     assert np.median([np.linalg.norm(t.force - c.force) for t, c in matched]) < 0.6
     assert np.median([t.normal @ c.normal for t, c in matched]) > 0.99
@@ -55,7 +67,9 @@ def test_joint_torques_alone_give_a_wide_belief_that_says_so():
     assert phantoms(samples, results) == 0
     assert missed(samples, results) < 1300  # a push at the first joint's axis is not felt
     assert np.median(spreads) > 0.01
-    stated = np.mean([r[0].probability for s, r in settled(samples, results) if s.contacts and isinstance(r, list) and r])
+    stated = np.mean(
+        [r[0].probability for s, r in settled(samples, results) if s.contacts and isinstance(r, list) and r]
+    )
     assert stated == pytest.approx(np.mean(errors_cm(samples, results, 1) < 2), abs=0.25)
 
 
@@ -68,7 +82,9 @@ def test_published_arms(published, name):
 def test_an_arm_of_six_joints(tmp_path):
     from support import edited_urdf
 
-    urdf = edited_urdf(tmp_path, lambda text: text.replace('name="joint_3" type="revolute"', 'name="joint_3" type="fixed"'))
+    urdf = edited_urdf(
+        tmp_path, lambda text: text.replace('name="joint_3" type="revolute"', 'name="joint_3" type="fixed"')
+    )
     samples = samples_of(trials=3, urdf=urdf)
     assert_tracks(samples, run(samples, urdf=urdf), 0.15, 0.6)
 
@@ -81,7 +97,13 @@ def test_a_force_under_the_least_is_not_reported():
 
 def test_what_no_push_explains_is_a_fault():
     twist = np.array([0, 0, 0, 0, 0, 8.0])
-    results = run([s._replace(wrench=s.wrench + twist * min(max(s.time - 3.45, 0) / 0.05, 1)) for s in samples_of()[:4000]], filter__max_contacts=1)
+    results = run(
+        [
+            s._replace(wrench=s.wrench + twist * min(max(s.time - 3.45, 0) / 0.05, 1))
+            for s in samples_of()[:3720]
+        ],
+        filter__max_contacts=1,
+    )
     assert results[-1].name == "unexplained"
     assert not any(isinstance(result, list) and result for result in results[3450:])
 
@@ -114,5 +136,7 @@ for samples, estimator in runs:
     run(samples, estimator)
 print(compiled() - before)
 """
-    done = subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, text=True
+    )
     assert done.stdout.strip() == "set()", done.stdout + done.stderr

@@ -16,10 +16,21 @@ def load(*files, assignments=()):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "keys",
-    [["/**"], ["contact_observer"], ["/left/contact_estimator"], ["left", "contact_observer"], ["/*/contact_observer"], ["/left/**"]],
+    [
+        ["/**"],
+        ["contact_observer"],
+        ["/left/contact_estimator"],
+        ["left", "contact_observer"],
+        ["/*/contact_observer"],
+        ["/left/**"],
+    ],
 )
 def test_files_as_people_save_them(tmp_path, keys, encoding):
-    lines = ["# für den Arm", *("  " * depth + f"{key}:" for depth, key in enumerate(keys)), "  " * len(keys) + BODY]
+    lines = [
+        "# für den Arm",
+        *("  " * depth + f"{key}:" for depth, key in enumerate(keys)),
+        "  " * len(keys) + BODY,
+    ]
     lines += ["controller_manager:", "  ros__parameters: {update_rate: 1000}"]
     (tmp_path / "my params.yaml").write_bytes("\r\n".join(lines).encode(encoding))
     assert load(tmp_path / "my params.yaml") == EXPECTED
@@ -37,7 +48,10 @@ def test_an_assignment_overrides_a_named_node_which_overrides_the_wildcard(tmp_p
         ("seed: 1", "ros__parameters"),
         ("/**:\n\tros__parameters: {}", "not valid YAML"),
         ("/**: {ros__parameters: {use_base_wrenh: false}}", "Did you mean 'use_base_wrench'"),
-        ("{contact_observer: {ros__parameters: {seed: 1}}, contact_estimator: {ros__parameters: {seed: 2}}}", "'seed' different"),
+        (
+            "{contact_observer: {ros__parameters: {seed: 1}}, contact_estimator: {ros__parameters: {seed: 2}}}",
+            "'seed' different",
+        ),
         ("#" * 2_000_000, "over 1 MB"),
     ],
     ids=range(5),
@@ -48,7 +62,9 @@ def test_a_bad_file_is_named(tmp_path, text, message):
         load(tmp_path / "p.yaml")
 
 
-@pytest.mark.parametrize("assignment", ["gravity:=[0, 9.81]", "filter.min_force:=.nan", "effort_sign:=2", "seed:=one", "seed=1"])
+@pytest.mark.parametrize(
+    "assignment", ["gravity:=[0, 9.81]", "filter.min_force:=.nan", "effort_sign:=2", "seed:=one", "seed=1"]
+)
 def test_a_bad_value_is_named(assignment):
     with pytest.raises(SettingsError, match=assignment.replace(":", "").partition("=")[0]):
         load(assignments=[assignment])

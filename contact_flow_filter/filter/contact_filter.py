@@ -108,7 +108,9 @@ class ContactFilter:
             _MODEL_TIME / self._period, 1.0
         )
         self._frame = frame_of(self._chain.twists, self._now.poses, observation.residual, covariance)
-        leaders = leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
+        leaders = (
+            leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
+        )
         self._management.begin_round(leaders, self._period, observation, self._now.poses)
 
     def _move_and_weigh_share(self) -> None:
@@ -126,10 +128,8 @@ class ContactFilter:
             self.live = add_duals(self._pool, self._order, self.live, *answer, self._frame, self._context)
 
     def _resample(self, without: int = -1) -> None:
-        most, lightest = self._settings.particles, min(self._settings.min_force / 2, 1.0)
-        self.live = resample(
-            self._pool, self._order[: self.live], most, without, lightest, self._surface.bodies
-        )
+        rules, slots = self._management.rules(self._time, without), self._order[: self.live]
+        self.live = resample(self._pool, slots, self._settings.particles, rules, self._surface.bodies)
 
     def _manage_sets(self) -> None:
         """Remove a set that the residual can do without, and choose what to publish."""
@@ -142,11 +142,14 @@ class ContactFilter:
         self._slot = summary.summarise(
             *particles, self._slot, self._now.poses, self._surface, self._uncertainty
         )
-        self._published, self._published_time = leading(self._pool, np.array([self._slot]), 1), self._round_time
+        self._published, self._published_time = (
+            leading(self._pool, np.array([self._slot]), 1),
+            self._round_time,
+        )
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         self._poses = body_poses(*self._chain, observation.position)
-        if fault := self._management.fault(self._time):
+        if fault := self._management.fault(self._time, bool(self._roster.reported)):
             return fault
         if self._published_time == -math.inf:
             return []

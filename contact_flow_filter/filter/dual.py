@@ -12,6 +12,8 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import Frame
 from contact_flow_filter.filter.particles import (
+    BLOCK,
+    FORCE,
     Record,
     add_contact,
     force_of,
@@ -123,8 +125,15 @@ def _spawn(
     surface, leader, fresh = context.surface, terms.leader[0], terms.fresh_label
     joined = _allocate(particle, leader, pair, frame.poses, surface)
     anywhere = math.log(FACE_AREA * len(surface.bodies) / (2 * math.pi * KERNEL_WIDTH**2))
-    cost = 0.0
-    for j in range(1 + (pair[0][0] != pair[1][0])):
+    count, cost, rate = 1 + (pair[0][0] != pair[1][0]), 0.0, (0.0, 0.0, 0.0)
+    # A changing force costs evidence in every round, so a challenger must not start out calmer.
+    for k in range(leader.count):
+        if slot_of(particle, leader.sets[k]) < 0:
+            own = c.rotate(
+                frame.poses[surface.bodies[leader.faces[k]]], c.vector(leader.trend, BLOCK * k + FORCE)
+            )
+            rate = c.add(rate, own, 1 / count)
+    for j in range(count):
         (face, point, force), k = pair[j], joined[j]
         pose, width = frame.poses[surface.bodies[face]], max(_FORCE_WIDTH, c.norm(force))
         cost += _BASE_COST * (surface.bodies[face] == 0)
@@ -136,6 +145,7 @@ def _spawn(
             width = min(width, 2.0 + c.norm(c.subtract(c.rotate(pose, force), before)))
             cost += min(_SLIP_COST + moved / (2 * KERNEL_WIDTH**2), _LEAP_COST + anywhere)
         add_contact(particle, fresh if k < 0 else leader.sets[k], face, point, force, KERNEL_WIDTH, width)
+        c.store(particle.trend, BLOCK * (particle.count - 1) + FORCE, c.unrotate(pose, rate))
         fresh += k < 0
     particle.evidence = leader.evidence - cost - _DEATH_COST * max(leader.count - particle.count, 0)
     update(particle, frame, terms.age, context)

@@ -13,8 +13,9 @@ import numpy as np
 
 from contact_flow_filter.filter.dual import Terms, take_out
 from contact_flow_filter.filter.likelihood import Frame
-from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, leading
+from contact_flow_filter.filter.particles import BLOCK, FORCE, MAX_CONTACTS, drop_contact, leading
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
+from contact_flow_filter.filter.resampling import Rules
 from contact_flow_filter.filter.rounds import qp_error
 from contact_flow_filter.filter.update import Context
 from contact_flow_filter.robot.kinematics import Chain, sensor_map
@@ -25,7 +26,8 @@ _UNEXPLAINED = 32.0  # QP error above which a contact may be missing
 _EXPLAINED = 20.0  # and below which none is
 _SURPRISE = 22.0  # the same for a round's misfit, in which the forces are not free
 _FADED = 0.4  # of a force's peak
-_YOUTH = 0.3  # [s] for which a new set is in doubt
+_LOOSE = 0.012  # [m]
+_YOUTH = 0.3  # [s] for which a new set is in doubt, if it is light or came with another
 _SEARCH = 0.1  # [s] for which the search for a new contact lasts
 _EAGER_ROUNDS = 8  # of a search, each with a request; every other one has one after that
 _IDLE_ROUNDS = 12  # between requests while all is explained
@@ -35,7 +37,8 @@ _PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis
 _FIRST = np.zeros(1, np.int64)
 _CHOICES = ([[]], [[0]], [[0], [1], [0, 1]], [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]])
 
-MISMATCH = Fault(
+_SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
+_MISMATCH = Fault(
     "unexplained",
     "No pushing contact explains the measurements. If nothing touches the arm, call contacts/zero, "
     "and run 'contact-flow-filter check'.",
@@ -111,37 +114,57 @@ class Management:
             base.particle, leader, time - base.time, fewest, most, self._fresh_label, birth
         )
 
+    def rules(self, time: float, without: int) -> Rules:
+        """Another number of contacts needs the QP's consent: it may not just creep up on the leader."""
+        searching = self._unexplained or time - self._search_start <= _SEARCH
+        fewer, more = MAX_CONTACTS * (searching or self._in_doubt), MAX_CONTACTS * searching
+        return Rules(fewer, more, min(self._settings.min_force / 2, 1.0), without)
+
     def judge(self, pool: Array, slot: int, frame: Frame, time: float) -> int:
         """Note how well the leader explains the residual. Returns the label of a needless set, or -1."""
         leader = pool[slot]
         labels, state = leader["sets"][: leader["count"]].tolist(), leader["fitted"].tolist()
         self._fresh_label = max(self._fresh_label, max(labels, default=-1) + 1)
         error = qp_error(pool, slot, -1, frame, self._context)
-        self._unexplained = bool(error > _UNEXPLAINED or (self._has_wrench and leader["misfit"] > _SURPRISE) or not labels)
-        defied = error > 4 * _UNEXPLAINED and error > 0.2 * frame.residual @ frame.residual
+        self._unexplained = bool(
+            error > _UNEXPLAINED or (self._has_wrench and leader["misfit"] > _SURPRISE) or not labels
+        )
+        share = 0.2 if self._defied_since == math.inf else 0.03
+        defied = error > 4 * _UNEXPLAINED and error > share * frame.residual @ frame.residual
         self._defied_since = min(self._defied_since, time) if defied else math.inf
 
-        lives, self._lives, self._in_doubt, needless = self._lives, {}, False, -1
-        for k, label in enumerate(labels):
-            force = math.hypot(*state[BLOCK * k + FORCE : BLOCK * (k + 1)])
+        forces = [math.hypot(*state[BLOCK * k + FORCE : BLOCK * (k + 1)]) for k in range(len(labels))]
+        lives, self._lives, needless, young = self._lives, {}, -1, False
+        # Contacts that share a link, or are loosely placed, may be one push taken for two.
+        bodies = self._context.surface.bodies[leader["faces"][: len(labels)]].tolist()
+        self._in_doubt = len(set(bodies)) < len(bodies) or (
+            len(labels) > 1 and leader["spread"][: len(labels)].max() > _LOOSE**2
+        )
+        for k, (label, force) in enumerate(zip(labels, forces, strict=True)):
             born, peak = lives.get(label, (time, force))
             self._lives[label] = born, max(peak, force)
             # Two firm pushes can look like one, so an old set goes only once its force has faded.
             faded = force < max(_FADED * peak, 2 * self._settings.min_force)
-            self._in_doubt |= faded or time - born < _YOUTH
+            self._in_doubt |= faded or (time - born < _YOUTH and (young or force < _FADED * max(forces)))
+            young |= time - born < _YOUTH
             if faded and len(labels) > 1 and qp_error(pool, slot, k, frame, self._context) < _EXPLAINED:
                 needless = label
         return needless
 
-    def fault(self, time: float) -> Fault | None:
-        return MISMATCH if time - self._defied_since > _PATIENCE else None
+    def fault(self, time: float, reporting: bool) -> Fault | None:
+        """Contacts that are being reported get a moment in which to find the one that has joined them."""
+        if time - self._defied_since > _PATIENCE:
+            return _MISMATCH
+        return _SEARCHING if self._defied_since < math.inf and not reporting else None
 
     def _challenge(self, leader: Array, labels: list[int]) -> Array:
         """The leader without the sets of `labels`, or else without the next choice of them in turn."""
         base, count = leading(leader, _FIRST, 1), _count(leader)
         self._turn += not labels
         choices = _CHOICES[count]
-        dropped = [k for k in range(count) if base[0]["sets"][k] in labels] or choices[self._turn % len(choices)]
+        dropped = [k for k in range(count) if base[0]["sets"][k] in labels] or choices[
+            self._turn % len(choices)
+        ]
         for k in reversed(dropped):
             drop_contact(base[0], k)
         return base

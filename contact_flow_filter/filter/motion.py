@@ -10,6 +10,9 @@ _CREEP = 0.0005**2  # [m²/s] of a point that sticks
 _SLIDE_TIME = 0.05  # [s] over which sliding is judged
 _SLIDE_NOISE = 0.02  # [s] variance for each second, over the squared speed
 _SLIDE_TRUST = 0.5  # share of its speed that a sliding point is expected to keep
+_SLIDE_MEMORY = 0.003  # [m]
+_FASTEST = 1.0  # [m/s]
+_WIDEST = 0.04  # [m] a wider kernel would explain anything by leaving the surface
 _SLIDE_THRESHOLD = 8.0  # chi-square of a point's drift
 _TREMOR = 0.03**2  # [1/s] of a steady force, relative to its square
 _TREND_TIME = 0.015  # [s]
@@ -32,7 +35,13 @@ def predict(particle: Record, period: float) -> None:
     for k in range(particle.count):
         point, force, slides = BLOCK * k, BLOCK * k + FORCE, sliding(particle, k)
         speed, rate = c.vector(particle.trend, point), c.vector(particle.trend, force)
-        widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * slides))
+        speed = c.scale(speed, min(_FASTEST / (c.norm(speed) + 1e-9), 1.0))
+        if particle.covariance[point, point] + particle.covariance[point + 1, point + 1] + particle.covariance[point + 2, point + 2] < _WIDEST**2:
+            widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * slides))
+        # No sensor feels a shift along the line of force, so a sliding point must get it from the surface.
+        offset = c.subtract(c.vector(particle.fitted, point), c.vector(particle.state, point))
+        share = min(slides * c.norm(speed) * period / _SLIDE_MEMORY, 1.0)
+        c.store(particle.state, point, c.add(c.vector(particle.state, point), offset, share))
         size = c.dot(force_of(particle, k), force_of(particle, k)) + 25.0
         widen(particle, force, period * (_TREMOR * size + max(_TREND_NOISE, period / 2) * c.dot(rate, rate)))
         ahead = _TREND_TRUST * period

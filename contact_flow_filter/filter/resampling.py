@@ -5,6 +5,7 @@ the lightest make room. A light but distinct mode thus outlives any number of ro
 """
 
 import math
+from typing import NamedTuple
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.particles import Record, drop_contact, force_of, log_weight, point_of
@@ -14,16 +15,25 @@ _NEGLIGIBLE = 45.0  # below the best log-weight
 _TWINS = 0.006  # [m]
 
 
-@c.kernel
-def resample(pool: Array, slots: Array, most: int, without: int, lightest: float, bodies: Array) -> int:
-    """Reorder `slots` so that the survivors come first, heaviest first, and return their number.
+class Rules(NamedTuple):
+    fewer: int
+    more: int
+    """How far a particle's number of contacts may lie below and above the heaviest's."""
+    lightest: float
+    """A further contact whose force is under this leaves its particle [N]."""
+    without: int = -1
+    """The label of a set that leaves all particles."""
 
-    The set labelled `without`, and any further contact whose force is under `lightest`, leave the particles.
-    """
+
+@c.kernel
+def resample(pool: Array, slots: Array, most: int, rules: Rules, bodies: Array) -> int:
+    """Reorder `slots` so that the survivors come first, heaviest first, and return their number."""
     for i in range(len(slots)):
         slot, particle = slots[i], pool[slots[i]]
         for k in range(particle.count - 1, -1, -1):
-            if particle.sets[k] == without or (particle.count > 1 and c.norm(force_of(particle, k)) < lightest):
+            if particle.sets[k] == rules.without or (
+                particle.count > 1 and c.norm(force_of(particle, k)) < rules.lightest
+            ):
                 drop_contact(particle, k)
         if not math.isfinite(log_weight(particle)):
             particle.evidence, particle.penalty = -math.inf, 0.0
@@ -35,6 +45,7 @@ def resample(pool: Array, slots: Array, most: int, without: int, lightest: float
     for i in range(len(slots)):
         particle = pool[slots[i]]
         keep = kept < most and log_weight(particle) > best - _NEGLIGIBLE
+        keep &= -rules.fewer <= particle.count - pool[slots[0]].count <= rules.more
         for other in range(kept):
             keep = keep and not _twins(particle, pool[slots[other]], bodies)
         if keep:

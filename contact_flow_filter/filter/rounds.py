@@ -61,7 +61,9 @@ def refresh(
     for k in range(particle.count):
         face, row = particle.faces[k], table[k]
         pose, normal = poses[surface.bodies[face]], c.vector(surface.normals[face])
-        point = c.add(point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + _LAG) * sliding(particle, k))
+        point = c.add(
+            point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + _LAG) * sliding(particle, k)
+        )
         height = c.dot(c.subtract(point, c.vector(surface.centres[face])), normal)
         lift = -height if surface.pads[face, 3] < 0.5 else 0.0  # the plane of a groove's wall is no guide
         c.store(row, summary.POSITION, c.to_root(pose, c.add(point, normal, lift)))

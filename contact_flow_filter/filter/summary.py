@@ -48,7 +48,9 @@ def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: 
                 for j, other in enumerate(slots):
                     if weights[j] > 1e-3:
                         near, within = _nearest(pool[other], point, poses, surface)
-                        same_link = surface.bodies[pool[other].faces[near]] == surface.bodies[pool[slot].faces[k]]
+                        same_link = (
+                            surface.bodies[pool[other].faces[near]] == surface.bodies[pool[slot].faces[k]]
+                        )
                         mass += weights[j] * (within + same_link)
             if mass > most:
                 chosen, most = slot, mass

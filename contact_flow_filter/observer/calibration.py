@@ -91,8 +91,7 @@ class Calibration:
         mean = np.array([*sum(parts, []), *np.ravel(document["inertial_corrections"])], float).reshape(size)
         factor = np.zeros((size, size))
         factor[np.tril_indices(size)] = np.concatenate(document["covariance_factor"]).astype(float)
-        roughness = np.array([noise[kind] for kind in _NOISES], float).reshape(3, len(document["biases"])
-        )
+        roughness = np.array([noise[kind] for kind in _NOISES], float).reshape(3, len(document["biases"]))
         if not all(np.isfinite(values).all() for values in (mean, factor, roughness)):
             raise ValueError("a number is not finite")
         return cls(mean, factor @ factor.T, roughness**2)

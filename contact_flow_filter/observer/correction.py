@@ -17,6 +17,7 @@ from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
 _REFRESH = 0.01  # [s] between updates of the noise
 _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
 _GUARD_AT_REST = 0.2  # longer, since a hand takes its time and nothing needs to be learnt quickly
+_UNDOING = 1.0  # [s] for which what was learnt at rest may go away again
 _CALMING = 0.15  # [s] in which the arm's activity fades
 
 
@@ -31,7 +32,7 @@ class Correction:
         self._regressor = np.zeros((channels, len(learner.mean)))
         self._acceleration_noise = np.zeros(channels - WRENCH)
         self._pending: deque[Lesson] = deque()
-        self._activity = 0.0
+        self._activity, self._recent = 0.0, np.zeros(channels)
         self._joints = Joints(learner, channels - WRENCH)
         self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
         self.residual = np.zeros(channels)
@@ -78,20 +79,28 @@ class Correction:
 
         sensor, self._acceleration_noise = momentum.noise(wrench_period)
         own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth, sensor)
-        self._joints.advance(period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor)
+        self._joints.advance(
+            period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor
+        )
         ripple = _ripple(momentum.inertia, momentum.velocity)
         if self._first:
             sensor[:WRENCH], sensor[:, :WRENCH], ripple[:, :WRENCH] = 0.0, 0.0, 0.0
             np.fill_diagonal(sensor[:WRENCH], UNMEASURED)
-        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD / 2:
+        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
             self._sampled = time
-            self.lesson = Lesson(time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity, ripple)
+            self.lesson = Lesson(
+                time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity, ripple
+            )
             self._pending.append(self.lesson)
         guard = _GUARD if self._activity > 0.02 else _GUARD_AT_REST
         while self._pending and (trusting or time - self._pending[0].time > guard):
-            learner.learn(self._pending.popleft())
+            learnt = learner.learn(self._pending.popleft())
+            self._recent += learnt * (not trusting and guard == _GUARD_AT_REST)
+        self._recent *= math.exp(-period / _UNDOING)
 
         model = learner.uncertainty(own, self._activity)
+        if self._recent @ self.residual < 0:  # what was just learnt may have been a push too faint to notice
+            model += np.outer(self._recent, self._recent) / 16
         if self._first:
             model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0
         self.noise = Noise(sensor + learner.ripple(ripple), model, momentum.correlation_time)

@@ -45,7 +45,9 @@ def prior_covariance(parameters: Array) -> Array:
     masses = np.maximum(parameters[:, :1], 0.3)
     inertial = masses * np.array([0.03] + [0.008] * 3 + [0.001] * 6)
     inertial[-1] += [1.0] + [0.05, 0.05, 0.1] + [0.01] * 6  # a gripper or a payload
-    deviations = np.concatenate([bias_prior(joints), [0.003] * 2, [FRICTION_PRIOR] * joints, inertial.ravel()])
+    deviations = np.concatenate(
+        [bias_prior(joints), [0.003] * 2, [FRICTION_PRIOR] * joints, inertial.ravel()]
+    )
     covariance = np.diag(deviations**2)
     for body, own in enumerate(parameters):  # the whole body may be heavier or lighter
         start = layout.inertial.start + BODY_PARAMETERS * body

@@ -42,7 +42,15 @@ class Joints:
 
 
 @c.kernel
-def _turn(rows: Array, period: float, velocity: Array, friction: Array, doubts: Array, variances: Array, sensor: Array) -> float:
+def _turn(
+    rows: Array,
+    period: float,
+    velocity: Array,
+    friction: Array,
+    doubts: Array,
+    variances: Array,
+    sensor: Array,
+) -> float:
     """Returns the friction's mean square: one joint's shows only as it turns, so all say how much to expect."""
     sticky = seen = 0.0
     for j in range(len(velocity)):
@@ -54,7 +62,9 @@ def _turn(rows: Array, period: float, velocity: Array, friction: Array, doubts: 
         turn = (math.copysign(1.0, velocity[j]) - rows[_STATE, j]) * slipped
         rows[_STATE, j] += turn
         rows[_TURNING, j] = rows[_TURNING, j] * math.exp(-period / _FADING) + abs(turn)
-        sensor[WRENCH + j, WRENCH + j] += sticky * rows[_TURNING, j] ** 2 / 2 + 2 * (travel > 0) * rows[_KEPT, j]
+        sensor[WRENCH + j, WRENCH + j] += (
+            sticky * rows[_TURNING, j] ** 2 / 2 + 2 * (travel > 0) * rows[_KEPT, j]
+        )
         doubts[j] += 0.1 * sticky * abs(turn)
         # No law of friction is exact, and travel undoes what the last push left behind.
         variances[WRENCH + j] += seen * (0.3 * abs(turn) + 0.5 * travel)
@@ -65,11 +75,15 @@ def _turn(rows: Array, period: float, velocity: Array, friction: Array, doubts: 
 
 
 @c.kernel
-def _bear(rows: Array, period: float, load: Array, sticky: float, variances: Array, inertia: Array, sensor: Array) -> None:
-    now = recent = peak = heaviest = 0.0
+def _bear(
+    rows: Array, period: float, load: Array, sticky: float, variances: Array, inertia: Array, sensor: Array
+) -> None:
+    now = recent = peak = heaviest = noise = 0.0
     for j in range(len(load)):
         now, recent, peak = now + load[j] ** 2, recent + rows[_RECENT, j] ** 2, peak + rows[_PEAK, j] ** 2
+        noise += 2 * sensor[WRENCH + j, WRENCH + j]
         heaviest = max(heaviest, inertia[WRENCH + j, WRENCH + j])
+    now += noise if now else 0.0  # a dip of the noise is no release
     for j in range(len(load)):
         channel = WRENCH + j
         sensor[channel, channel] += min(sticky, (_HELD_BACK * load[j]) ** 2)

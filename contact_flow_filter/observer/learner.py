@@ -54,13 +54,16 @@ class Learner:
     def uncertainty(self, regressor: Array, activity: float) -> Array:
         """The covariance of the lasting error that is left in the residual."""
         covariance: Array = regressor @ self.covariance @ regressor.T
-        covariance.flat[:: len(covariance) + 1] += self.roughness[AT_REST] + activity * self.roughness[IN_MOTION]
+        covariance.flat[:: len(covariance) + 1] += (
+            self.roughness[AT_REST] + activity * self.roughness[IN_MOTION]
+        )
         return covariance
 
     def ripple(self, directions: Array) -> Array:
         return (directions.T * self.roughness[RIPPLE]) @ directions  # type: ignore[no-any-return]
 
-    def learn(self, lesson: Lesson) -> None:
+    def learn(self, lesson: Lesson) -> Array:
+        """Returns how much more of the lesson's residual the model now explains."""
         self._unlearnt, self.lessons = 0.0, self.lessons + 1
         shared = lesson.regressor @ self.covariance
         expected = shared @ lesson.regressor.T + lesson.sensor + self.ripple(lesson.ripple)
@@ -69,17 +72,28 @@ class Learner:
         gain = _weigh(expected, error, self.roughness, lesson.activity, lesson.ripple, rate) @ shared
         self.mean += error @ gain
         self.covariance -= gain.T @ gain
+        return lesson.regressor @ (error @ gain)  # type: ignore[no-any-return]
 
 
 @c.kernel
-def _elapse(covariance: Array, roughness: Array, wander: Array, drift: Array, period: float, unlearnt: float, activity: float) -> None:
+def _elapse(
+    covariance: Array,
+    roughness: Array,
+    wander: Array,
+    drift: Array,
+    period: float,
+    unlearnt: float,
+    activity: float,
+) -> None:
     for i in range(len(wander)):
         rough = roughness[AT_REST, i] / 5 + activity * roughness[IN_MOTION, i]
         covariance[i, i] += period * (wander[i] + 2 * unlearnt * drift[i] + rough)
 
 
 @c.kernel
-def _weigh(expected: Array, error: Array, roughness: Array, activity: float, ripple: Array, rate: float) -> Array:
+def _weigh(
+    expected: Array, error: Array, roughness: Array, activity: float, ripple: Array, rate: float
+) -> Array:
     """Whiten the error in place and return the whitening; adapt the extra noise to what was seen."""
     channels = len(error)
     for i in range(channels):
@@ -97,6 +111,11 @@ def _weigh(expected: Array, error: Array, roughness: Array, activity: float, rip
                 if kind == AT_REST:
                     whitening[j, i] = direction[j]
             # Ascend the likelihood in the variance's logarithm.
-            step = rate * (activity if kind == IN_MOTION else 1.0) * roughness[kind, i] * (seen**2 - expected_square)
+            step = (
+                rate
+                * (activity if kind == IN_MOTION else 1.0)
+                * roughness[kind, i]
+                * (seen**2 - expected_square)
+            )
             roughness[kind, i] = max(roughness[kind, i] * math.exp(min(step, 0.7)), 1e-6)
     return whitening

@@ -47,6 +47,10 @@ class MomentumObserver:
             self.bandwidth, period, inertia, bias, position, velocity, measured,
         )  # fmt: skip
 
+    def weight(self) -> Array:
+        """What the sensors would read if the arm stood still in its lagged pose."""
+        return self._dynamics.terms(self.position, 0 * self.velocity)[1]
+
     @property
     def stages(self) -> Array:
         """The residual and the measurement after each stage; their difference gives the rate of change."""

@@ -37,20 +37,21 @@ _CONFIRMING = 2.5  # [N·m] of change in the model's load, which the sensors hav
 _IMPLAUSIBLE = 80.0  # chi-square of the joints' residual, under the prior
 
 
-def diagnose(wrench: bool, load: Array, error: Array) -> Fault | None:
+def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | None:
     """Name the error of a block of channels, if it has the marks of a reversed sign or of missing gravity."""
     size = np.linalg.norm(load)
     if np.linalg.norm(error - 2 * load) < 0.5 * size:
         return _WRENCH_SIGN if wrench else _EFFORT_SIGN
-    if not wrench and np.linalg.norm(error - load) < 0.2 * size:
+    if not wrench and np.linalg.norm(error - weight) < 0.2 * np.linalg.norm(weight):
         return _NO_GRAVITY
     return None
 
 
-def fault_at_zeroing(load: Array, raw: Array, joint_covariance: Array, has_wrench: bool) -> Fault | None:
-    """`load` is what the model expects of the sensors, and `raw` is that less what they measure."""
+def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) -> Fault | None:
+    """`signals` are what the model expects of the sensors, gravity's part of it, and the residual."""
+    load, weight, raw = signals
     torques = raw[WRENCH:]
-    named = diagnose(False, load[WRENCH:], torques) if np.linalg.norm(load[WRENCH:]) > 3.0 else None
+    named = diagnose(False, *signals[:, WRENCH:]) if np.linalg.norm(weight[WRENCH:]) > 3.0 else None
     if named or torques @ np.linalg.solve(joint_covariance, torques) > _IMPLAUSIBLE:
         return named or JOINT_MISMATCH
     if not has_wrench:
@@ -70,41 +71,50 @@ class Probation:
     An arm that yields to a push is accelerated by it, so a push too mimics the load, but only for a moment.
     """
 
-    def __init__(self, load: Array, raw: Array, wrench: bool, earlier: Fault | None) -> None:
-        """From the load and the uncorrected residual at zeroing, and the fault of an earlier attempt."""
-        self._block = slice(WRENCH) if wrench else slice(WRENCH, None)
-        self._start, self._wrench = np.array([load, raw]), wrench
-        self._weights = np.where(np.arange(len(load)) < 3, _LEVER, 1.0)
-        self._moments = np.zeros((2, 2))  # of the changes of those two, over the recent past
+    def __init__(self, signals: Array, wrench: bool, earlier: Fault | None) -> None:
+        """`signals` are the model's load, gravity's part of it, and the uncorrected residual, at zeroing.
+
+        `earlier` is the fault of the last attempt at zeroing.
+        """
+        self._block, self._wrench = slice(WRENCH) if wrench else slice(WRENCH, None), wrench
+        self._start, self._weights = signals, np.where(np.arange(signals.shape[1]) < 3, _LEVER, 1.0)
+        self._moments = np.zeros((3, 3))  # of the signals' changes, over the recent past
         self._since = math.inf
-        size, error = np.linalg.norm((self._weights * self._start)[:, self._block], axis=1)
-        self.over = not wrench and _followed(size**2 / 4, error**2)
+        _, weight, error = np.sum(signals[:, self._block] ** 2, axis=1)
+        self.over = not wrench and _followed(weight / 4, error)
         self._fault = earlier if earlier in (_EFFORT_SIGN, _NO_GRAVITY) and not wrench else None
 
-    def judge(self, time: float, load: Array, raw: Array, touched: bool) -> Fault | None:
-        pair = (self._weights * ([load, raw] - self._start))[:, self._block]
-        self._moments += 0.2 * (pair @ pair.T - self._moments)
-        (change, shared), (_, error) = self._moments.tolist()
-        if _followed(change, error):
+    def judge(self, time: float, signals: Array, touched: bool) -> Fault | None:
+        changes = (self._weights * (signals - self._start))[:, self._block]
+        self._moments += 0.2 * (changes @ changes.T - self._moments)
+        load, weight, error = self._moments.diagonal().tolist()
+        if _followed(weight, error):
             self.over = True
             return None
-        blatant = change > _CONFIRMING**2 and error > 0.5**2 * change
-        if not ((touched or blatant) and error < 2.5**2 * change and self._mimics(change, shared, error)):
+        blatant = weight > _CONFIRMING**2 and error > 0.5**2 * weight
+        mimics = self._mimics(load, self._moments[0, 2], error) or self._mimics(
+            weight, self._moments[1, 2], error
+        )
+        if not ((touched or blatant) and mimics):
             self._since = math.inf
             return self._fault
         if self._since == math.inf:
-            self._since, self._change_then = time, change
+            self._since, self._weight_then = time, weight
         if time - self._since < _MOMENT:
             return self._fault or _DOUBT
-        fault = diagnose(self._wrench, *pair) or self._fault or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
-        if blatant and abs(change - self._change_then) > 0.5 * change:  # no push follows a load that far
+        fault = (
+            diagnose(self._wrench, *changes)
+            or self._fault
+            or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
+        )
+        if abs(weight - self._weight_then) > 0.5 * weight > 0.5:  # no push follows the weight that far
             self._fault = fault
         return fault
 
     def _mimics(self, change: float, shared: float, error: float) -> bool:
         # A sensor that is turned reads as large a change as it should, in another direction.
         turned = self._wrench and abs(error - 2 * shared) < 0.3 * change
-        return turned or shared**2 > 0.55 * change * error
+        return bool(error < 2.5**2 * change and (turned or shared**2 > 0.6 * change * error))
 
 
 class Release:
@@ -127,7 +137,9 @@ class Release:
         undone = -(change @ self._learnt) / self._size**2
         self._since = min(self._since, time) if touched else self._since
         age = time - self._since
-        possible = touched and age < 2.0 and 0.8 * np.linalg.norm(change) < undone * self._size < 1.6 * self._size
+        possible = (
+            touched and age < 2.0 and 0.8 * np.linalg.norm(change) < undone * self._size < 1.6 * self._size
+        )
         if not possible:
             self.watching, self._undone_since = age < 0.1, math.inf
             self._since = self._since if touched else math.inf

@@ -7,7 +7,7 @@ import numpy as np
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.plausibility import Probation, Release, fault_at_zeroing
-from contact_flow_filter.values import WRENCH, Fault
+from contact_flow_filter.values import WRENCH, Array, Fault
 
 _DURATION = 0.16  # [s] of data in which the arm is taken to be untouched
 
@@ -17,7 +17,9 @@ ZEROING = Fault("zeroing", "Zeroing the sensors. Do not touch the arm for a mome
 class Zeroing:
     """One attempt. If it turns out to be spoilt, `again` asks for the next."""
 
-    def __init__(self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault) -> None:
+    def __init__(
+        self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault
+    ) -> None:
         self._momentum, self._correction, self._has_wrench = momentum, correction, has_wrench
         self._prior = correction.learner.mean.copy(), correction.learner.covariance.copy()
         self._left, self._time = _DURATION, math.inf
@@ -35,16 +37,15 @@ class Zeroing:
         self._release, self._probations = None, []
 
     def update(self, time: float) -> None:
-        momentum, correction = self._momentum, self._correction
+        correction = self._correction
         if self.running:
             self._left -= min(max(time - self._time, 0.0), 0.05)
             self._time = time
             if self.running or self._finish():
                 return
+        self._probations = [probation for probation in self._probations if not probation.over]
         faults = [
-            probation.judge(time, momentum.measured + momentum.residual, momentum.residual, correction.touched)
-            for probation in self._probations
-            if not probation.over
+            probation.judge(time, self._signals(), correction.touched) for probation in self._probations
         ]
         if self._release and self._release.watching:
             held, self.again = self._release.judge(time, correction.residual, correction.touched)
@@ -53,13 +54,23 @@ class Zeroing:
 
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
-        momentum, lesson, (mean, covariance) = self._momentum, self._correction.lesson, self._prior
+        lesson, (mean, covariance), signals = self._correction.lesson, self._prior, self._signals()
         assert lesson is not None
-        load, raw = momentum.measured + momentum.residual, momentum.residual - self._correction.residual
-        expected, joints = lesson.regressor @ mean, lesson.regressor[WRENCH:]
-        doubt = joints @ covariance @ joints.T + lesson.sensor[WRENCH:, WRENCH:] + lesson.activity * np.eye(len(joints))
-        earlier, self.fault = self.fault, fault_at_zeroing(load - expected, raw - expected, doubt, self._has_wrench)
-        self._probations = [Probation(load, raw, wrench, earlier) for wrench in sorted({False, self._has_wrench})]
-        self._release = Release(raw - expected, self._has_wrench)
+        joints, calibrated = lesson.regressor[WRENCH:], signals.copy()
+        calibrated[2] -= lesson.regressor @ mean
+        doubt = (
+            joints @ covariance @ joints.T
+            + lesson.sensor[WRENCH:, WRENCH:]
+            + 9 * lesson.activity * np.eye(len(joints))
+        )
+        earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)
+        self._probations = [
+            Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
+        ]
+        self._release = Release(calibrated[2], self._has_wrench) if lesson.activity < 0.3 else None
         self.again = self.fault is not None
         return self.again
+
+    def _signals(self) -> Array:
+        momentum = self._momentum
+        return np.array([momentum.measured + momentum.residual, momentum.weight(), momentum.residual])

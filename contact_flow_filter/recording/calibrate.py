@@ -73,7 +73,9 @@ def named_faults(records: list[Record], has_wrench: bool) -> Iterator[Fault]:
             (True, *(x[:, 3:WRENCH] - x[:, 3:WRENCH].mean(0) for x in (loads, raws))),
         ]
     found = (
-        diagnose(wrench, load, raw) for wrench, load, raw in views if np.linalg.norm(load) > len(load) ** 0.5
+        diagnose(wrench, load, load, raw)
+        for wrench, load, raw in views
+        if np.linalg.norm(load) > len(load) ** 0.5
     )
     yield from dict.fromkeys(filter(None, found))
 
@@ -132,7 +134,11 @@ def _smallest_force(arm: Arm, settings: Settings, records: list[Record], learner
         effect = sensor_map(arm.chain.twists, poses) @ np.append(
             direction, np.cross(poses[-1, :3, 3], direction)
         )
-        covariance = lesson.sensor + learner.ripple(lesson.ripple) + np.diag(learner.roughness[0] + lesson.activity * learner.roughness[1])
+        covariance = (
+            lesson.sensor
+            + learner.ripple(lesson.ripple)
+            + np.diag(learner.roughness[0] + lesson.activity * learner.roughness[1])
+        )
         threshold = touch_threshold(arm.joint_count + WRENCH * settings.use_base_wrench)
         forces.append(np.sqrt(threshold / (effect @ np.linalg.solve(covariance, effect))))
     return float(np.median(forces))

@@ -19,7 +19,7 @@ class Meter:
     def tick(self, stamp: float) -> None:
         gap, self._stamp, self._arrival = stamp - self._stamp, stamp, time.monotonic()
         self._count += 1
-        if 0 < gap < 1.0:
+        if 0 < gap < 60.0:
             if gap < 1.6 * self._period:
                 self._period += 0.05 * (gap - self._period)
             elif self._period:

@@ -17,7 +17,15 @@ _STIFFNESS = 20000.0  # [N·m/rad] with which the servo yields to a push
 
 
 class Plant:
-    def __init__(self, arm: Arm, gravity: Sequence[float], mass_factors: Array, position: Array, flexible: bool, friction: float) -> None:
+    def __init__(
+        self,
+        arm: Arm,
+        gravity: Sequence[float],
+        mass_factors: Array,
+        position: Array,
+        flexible: bool,
+        friction: float,
+    ) -> None:
         spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
         spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
         spec.body(_ROOT).add_site(name="base")
@@ -58,7 +66,11 @@ class Plant:
             placed.append((point, force, rotation @ normal))
         error = command[0] + external / _STIFFNESS - position
         mujoco.mj_mulM(
-            model, data, effort, command[2] + _SERVO * (2 * (0.15 if self._flexible else 1.0) * (command[1] - velocity) + _SERVO * error)
+            model,
+            data,
+            effort,
+            command[2]
+            + _SERVO * (2 * (0.15 if self._flexible else 1.0) * (command[1] - velocity) + _SERVO * error),
         )
         effort += data.qfrc_bias - external
         data.qfrc_applied = effort

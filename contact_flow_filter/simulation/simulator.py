@@ -91,7 +91,14 @@ def simulate(
     pose = pose_from(np.array(installation.sensor_xyz), np.array(installation.sensor_rpy))
     rotation, lever = pose[:3, :3].T, np.cross(np.eye(3), pose[:3, 3])
     to_sensor = np.block([[rotation, 0 * rotation], [-rotation @ lever, rotation]])
-    plant = Plant(arm, installation.gravity, masses, (arm.lower + arm.upper) / 2, installation.flexible, installation.friction)
+    plant = Plant(
+        arm,
+        installation.gravity,
+        masses,
+        (arm.lower + arm.upper) / 2,
+        installation.flexible,
+        installation.friction,
+    )
     tick, step, steered = 0, installation.encoder_step, np.zeros((3, joints))
 
     for number, trial in enumerate(itertools.islice(trials(arm, surface, scenario, events), count)):

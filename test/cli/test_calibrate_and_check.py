@@ -19,7 +19,9 @@ STORED = Path(__file__).with_name("calibration-version-1.yaml")
 def free_bag(make_bag):
     """The wrench comes 2 ms late."""
     samples = samples_of(FREE, 10, installation=ROUGH)
-    return make_bag([late._replace(wrench=early.wrench) for early, late in zip(samples, samples[2:], strict=False)])
+    return make_bag(
+        [late._replace(wrench=early.wrench) for early, late in zip(samples, samples[2:], strict=False)]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,10 @@ def test_a_calibration_of_format_version_1_opens_and_serves():
 
 @pytest.mark.parametrize(
     ("edit", "message"),
-    [(lambda text: text.replace("0.228", "0.26"), "another arm"), (lambda text: text.replace("5.688888", "6.5"), "other masses")],
+    [
+        (lambda text: text.replace("0.228", "0.26"), "another arm"),
+        (lambda text: text.replace("5.688888", "6.5"), "other masses"),
+    ],
 )
 def test_a_calibration_of_another_arm_is_refused(calibration, tmp_path, edit, message):
     with pytest.raises(ModelError, match=message):

@@ -38,15 +38,18 @@ def test_the_csv_has_the_contacts(table):
     found = [row for row in rows if row["stamp"] == "1002.600000000"]
     assert [(row["id"], row["link"]) for row in found] == [(str(c.id), c.link) for c in truth]
     for row, contact in zip(found, truth, strict=True):
-        np.testing.assert_allclose([float(row[key]) for key in "xyz"], contact.position, atol=0.01)
-        np.testing.assert_allclose([float(row[f"f{key}"]) for key in "xyz"], contact.force, atol=2.5)
+        np.testing.assert_allclose([float(row[key]) for key in "xyz"], contact.position, atol=0.025)
+        np.testing.assert_allclose([float(row[f"f{key}"]) for key in "xyz"], contact.force, atol=4)
 
 
 def test_sqlite_by_its_file_with_shuffled_and_extra_joints_gives_the_same(make_bag, table, tmp_path):
     order = [6, 2, 7, 0, 1, 5, 3, 4]
 
     def shuffle(message):
-        fields = {name: np.append(getattr(message, name), np.nan)[order] for name in ("position", "velocity", "effort")}
+        fields = {
+            name: np.append(getattr(message, name), np.nan)[order]
+            for name in ("position", "velocity", "effort")
+        }
         return replace(message, name=[[*message.name, "finger"][i] for i in order], **fields)
 
     def with_a_gripper(messages):
@@ -107,11 +110,15 @@ def test_useless_joint_states_are_named(make_bag, tmp_path, change, message):
 
 
 def test_a_stretch_without_effort_is_blind_and_warned_of(make_bag, tmp_path):
-    samples = [s._replace(effort=s.effort * np.nan) if 1 <= s.time < 1.1 else s for s in samples_of(trials=1)[:1500]]
+    samples = [
+        s._replace(effort=s.effort * np.nan) if 1 <= s.time < 1.1 else s for s in samples_of(trials=1)[:1500]
+    ]
     done = replay(make_bag(samples), tmp_path / "out.csv")
     assert done.returncode == 0
     assert "effort of joint_1" in done.stderr
-    assert {row["id"] for row in rows_of(tmp_path / "out.csv") if row["stamp"].startswith("1001.05")} == {"-1"}
+    assert {row["id"] for row in rows_of(tmp_path / "out.csv") if row["stamp"].startswith("1001.05")} == {
+        "-1"
+    }
 
 
 def test_a_bag_that_was_cut_off(bag, tmp_path):

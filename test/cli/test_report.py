@@ -23,7 +23,9 @@ def test_the_report_works_offline_in_a_browser(bag, tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         page.wait_for_selector("body[data-shown]")
         assert page.locator("#now span").count() == 2
-        assert page.evaluate("document.getElementById('arm').data.map(trace => trace.type)").count("cone") == 2
+        assert (
+            page.evaluate("document.getElementById('arm').data.map(trace => trace.type)").count("cone") == 2
+        )
         assert page.locator("#events tr").count() == 2
         assert page.locator("#events td").nth(1).inner_text().startswith(NAME)
         assert page.locator("body > img, td img").count() == 0

@@ -43,7 +43,11 @@ def test_the_line_of_force_passes_the_contact(arm, surface):
     rng, distances = np.random.default_rng(0), []
     for request, (truth,) in (draw_problem(arm, surface, 1, rng) for _ in range(50)):
         faces = line_of_force(request.residual, request.poses, surface, np.arange(8))
-        distances.append(np.linalg.norm(in_root(request.poses, surface.bodies[faces], surface.centres[faces]) - truth, axis=1).min())
+        distances.append(
+            np.linalg.norm(
+                in_root(request.poses, surface.bodies[faces], surface.centres[faces]) - truth, axis=1
+            ).min()
+        )
     assert np.quantile(distances, 0.9) < 0.02
 
 
@@ -103,7 +107,12 @@ class Troubled:
     """The real model, with something that happens before each call."""
 
     def __init__(self, source, trouble):
-        self.description, self.steps, self._source, self._trouble = source.description, source.steps, source, trouble
+        self.description, self.steps, self._source, self._trouble = (
+            source.description,
+            source.steps,
+            source,
+            trouble,
+        )
 
     def draw(self, *arguments):
         self._trouble()

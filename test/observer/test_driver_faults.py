@@ -6,7 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import (
-    FREE, TWO_PUSHES, assert_tracks, edited_urdf, errors_cm, estimator_with, fault_names, missed, phantoms, run, samples_of,
+    FREE,
+    TWO_PUSHES,
+    assert_tracks,
+    edited_urdf,
+    errors_cm,
+    estimator_with,
+    fault_names,
+    missed,
+    phantoms,
+    run,
+    samples_of,
 )
 
 from contact_flow_filter import ContactFlowError, Fault, Payload
@@ -33,12 +43,12 @@ def test_without_velocities(velocity):
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
 def test_a_value_that_is_not_finite_blinds_and_then_recovers(field, value):
     spoil = lambda s: np.where(np.arange(len(getattr(s, field))) == 2, value, getattr(s, field))  # noqa: E731
-    samples = changed(samples_of()[:3600], field, spoil, 2.0, 2.2)
+    samples = changed(samples_of(), field, spoil, 2.0, 2.2)
     results = run(samples)
     assert all(isinstance(result, Fault) for result in results[2050:2200])
     assert fault_names(results) == {f"bad_{field}"}
     assert field == "wrench" or "joint_3" in results[2100].message
-    assert_tracks(samples[2300:], results[2300:], 0.3, 1.0)
+    assert_tracks(samples[2300:], results[2300:])
 
 
 @pytest.mark.parametrize("start", [0, 3400], ids=["upright", "bent"])
@@ -47,7 +57,9 @@ def test_a_value_that_is_not_finite_blinds_and_then_recovers(field, value):
 def test_a_reversed_sign_names_its_setting(field, setting, tared, start):
     samples = samples_of(FREE, 4)[start + 300 * bool(start) :]
     zero = samples[0].wrench * tared
-    samples = changed(changed(samples, "wrench", lambda s: s.wrench - zero), field, lambda s: -getattr(s, field))
+    samples = changed(
+        changed(samples, "wrench", lambda s: s.wrench - zero), field, lambda s: -getattr(s, field)
+    )
     results = run(samples)
     assert phantoms(samples, results) == 0
     assert any(setting in result.message for result in results if isinstance(result, Fault))
@@ -66,7 +78,9 @@ def test_lost_repeated_and_late_samples():
     rng, samples = np.random.default_rng(0), []
     for sample in samples_of():
         if rng.random() > 0.35:
-            samples += [sample._replace(wrench=sample.wrench if rng.random() > 0.35 else None)] * (1 + (rng.random() < 0.03))
+            samples += [sample._replace(wrench=sample.wrench if rng.random() > 0.35 else None)] * (
+                1 + (rng.random() < 0.03)
+            )
         if len(samples) > 2 and rng.random() < 0.02:
             samples[-1], samples[-2] = samples[-2], samples[-1]
     results = run(samples)
@@ -81,7 +95,9 @@ def test_stamps_that_stand_still_are_a_fault():
 @pytest.mark.parametrize("tared", [False, True])
 def test_offsets_and_a_tared_sensor(tared):
     zero = samples_of()[0].wrench * tared
-    samples = changed(changed(samples_of(), "wrench", lambda s: s.wrench - zero), "effort", lambda s: s.effort + 0.5)
+    samples = changed(
+        changed(samples_of(), "wrench", lambda s: s.wrench - zero), "effort", lambda s: s.effort + 0.5
+    )
     assert_tracks(samples, run(samples))
 
 
@@ -116,7 +132,9 @@ def test_a_link_that_is_ten_times_too_heavy(tmp_path, start, wrench):
 
 def test_a_urdf_without_inertias(tmp_path):
     with pytest.raises(ContactFlowError, match="mismatch.*inertial"):
-        estimator_with(edited_urdf(tmp_path, lambda text: re.sub("<inertial>.*?</inertial>", "", text, flags=re.S)))
+        estimator_with(
+            edited_urdf(tmp_path, lambda text: re.sub("<inertial>.*?</inertial>", "", text, flags=re.S))
+        )
 
 
 @pytest.fixture(scope="module")
@@ -140,12 +158,16 @@ def test_a_payload_that_is_picked_up_is_a_force_unless_declared(loaded, declared
     if declared:
         assert all(result == [] for result in results[100:])
     else:
-        assert np.median([sum(c.force[2] for c in r) for r in results[40:140] if isinstance(r, list)]) == pytest.approx(-9.8, abs=2.0)
+        assert np.median(
+            [sum(c.force[2] for c in r) for r in results[40:140] if isinstance(r, list)]
+        ) == pytest.approx(-9.8, abs=2.0)
 
 
 def test_drift_makes_no_phantom_and_swallows_no_push():
     held = Scenario(pushes=((5.0, 65.0),), length=67.0, forces=(10.0, 10.0))
-    samples = changed(samples_of(held, 1)[::5], "wrench", lambda s: s.wrench + np.array([4, 0, 0, 0, 0, 0]) * s.time / 300)
+    samples = changed(
+        samples_of(held, 1)[::5], "wrench", lambda s: s.wrench + np.array([4, 0, 0, 0, 0, 0]) * s.time / 300
+    )
     results = run(samples)
     assert phantoms(samples, results) == missed(samples, results) == 0
     (contact,) = results[66_900 // 5]
@@ -209,7 +231,9 @@ def test_other_mountings(gravity):
     assert_tracks(samples, run(samples, gravity=gravity))
 
 
-@pytest.mark.parametrize(("installation", "one", "two"), [(ROUGH, 0.3, 0.8), (WORN, 1.5, 4.0)], ids=["rough", "worn"])
+@pytest.mark.parametrize(
+    ("installation", "one", "two"), [(ROUGH, 0.3, 0.8), (WORN, 1.5, 4.0)], ids=["rough", "worn"]
+)
 def test_an_arm_that_misses_its_urdf(installation, one, two):
     samples = samples_of(replace(TWO_PUSHES, ramp=0.05), 3, installation=installation)
     assert_tracks(samples, run(samples), one, two)

@@ -9,8 +9,8 @@ from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
-from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, simulate
 from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, simulate
 
 
 def observe(arm, samples, settings=None):
@@ -36,7 +36,9 @@ def test_the_residual_is_the_external_load_ten_milliseconds_ago(arm, installatio
 
 def test_the_stated_noise_covers_the_real_one_without_being_idle(arm):
     results = observe(arm, samples_of(FREE, 3))[2500:]
-    squares = [r.residual @ np.linalg.solve(r.noise.sensor + r.noise.model, r.residual) for r in results[::10]]
+    squares = [
+        r.residual @ np.linalg.solve(r.noise.sensor + r.noise.model, r.residual) for r in results[::10]
+    ]
     assert 4 < np.mean(squares) < 15
     assert not any(result.touched for result in results)
 
@@ -59,17 +61,27 @@ def test_a_jolt_of_the_arm_s_own_is_no_touch(arm):
 def test_a_sensor_that_is_turned_and_shifted_gives_the_same_residual(arm):
     pose = {"xyz": (0.02, -0.01, -0.05), "rpy": (3.1, 0.2, 1.0)}
     quiet = replace(IDEAL, noise=(1e-6, 1e-6, 0.05))
-    turned = samples_of(TWO_PUSHES, 1, installation=replace(quiet, sensor_xyz=pose["xyz"], sensor_rpy=pose["rpy"]))
+    turned = samples_of(
+        TWO_PUSHES, 1, installation=replace(quiet, sensor_xyz=pose["xyz"], sensor_rpy=pose["rpy"])
+    )
     expected = observe(arm, samples_of(TWO_PUSHES, 1, installation=quiet))[2600].residual
-    np.testing.assert_allclose(observe(arm, turned, Settings(wrench_sensor=pose))[2600].residual, expected, atol=0.03)
+    np.testing.assert_allclose(
+        observe(arm, turned, Settings(wrench_sensor=pose))[2600].residual, expected, atol=0.03
+    )
 
 
 def test_a_lesson_is_a_kalman_update():
     rng = np.random.default_rng(0)
     prior = np.diag(rng.uniform(0.5, 2, len(prior_covariance(np.ones((2, 10))))))
-    learner, regressor, residual = Learner(np.zeros(len(prior)), prior, 8), rng.normal(size=(8, len(prior))), rng.normal(size=8)
+    learner, regressor, residual = (
+        Learner(np.zeros(len(prior)), prior, 8),
+        rng.normal(size=(8, len(prior))),
+        rng.normal(size=8),
+    )
     noise = np.eye(8) + np.diag(learner.roughness[0])
     learner.learn(Lesson(0.0, regressor, residual, np.eye(8), 0.0, np.zeros((8, 8))))
     posterior = np.linalg.inv(np.linalg.inv(prior) + regressor.T @ np.linalg.solve(noise, regressor))
     np.testing.assert_allclose(learner.covariance, posterior, atol=1e-9)
-    np.testing.assert_allclose(learner.mean, posterior @ regressor.T @ np.linalg.solve(noise, residual), atol=1e-9)
+    np.testing.assert_allclose(
+        learner.mean, posterior @ regressor.T @ np.linalg.solve(noise, residual), atol=1e-9
+    )

@@ -5,7 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import Chain, body_poses, contact_residual, same_arm, sensor_map, signature
+from contact_flow_filter.robot.kinematics import (
+    Chain,
+    body_poses,
+    contact_residual,
+    same_arm,
+    sensor_map,
+    signature,
+)
 from contact_flow_filter.robot.urdf import Urdf, pose_from
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -28,8 +35,12 @@ def test_a_contact_loads_the_sensors_as_pinocchio_says(odd_arm, rng):
     pin.computeJointJacobians(model, data, np.concatenate([pin.neutral(model)[:7], position]))
     poses = body_poses(*odd_arm.chain, position)
     np.testing.assert_allclose(poses[body], data.oMi[body + 1].homogeneous, atol=1e-12)
-    expected = pin.getJointJacobian(model, data, body + 1, pin.WORLD).T @ np.append(force, np.cross(point, force))
-    np.testing.assert_allclose(contact_residual(sensor_map(odd_arm.chain.twists, poses), body, point, force), expected, atol=1e-12)
+    expected = pin.getJointJacobian(model, data, body + 1, pin.WORLD).T @ np.append(
+        force, np.cross(point, force)
+    )
+    np.testing.assert_allclose(
+        contact_residual(sensor_map(odd_arm.chain.twists, poses), body, point, force), expected, atol=1e-12
+    )
 
 
 @given(rng=seeds)

@@ -42,7 +42,9 @@ def test_faces_are_even_and_geodesics_are_arcs():
 
 
 def test_hidden_faces_are_removed(empty_cache):
-    surface = load_surface(rod(inner='<visual><origin xyz="0 0 0.1"/><geometry><sphere radius="0.02"/></geometry></visual>'))
+    surface = load_surface(
+        rod(inner='<visual><origin xyz="0 0 0.1"/><geometry><sphere radius="0.02"/></geometry></visual>')
+    )
     middle = surface.bodies == 1
     assert np.linalg.norm(surface.centres[middle, :2], axis=1).min() > 0.039  # no sphere and no end caps
     assert middle.sum() * FACE_AREA == pytest.approx(2 * np.pi * 0.04 * 0.2, rel=0.15)
@@ -54,7 +56,9 @@ def test_a_mesh_that_is_inside_out_gets_outward_normals(empty_cache, tmp_path):
     mesh = trimesh.creation.icosphere(3, 0.06).apply_translation([0, 0, 0.1])
     mesh.invert()
     mesh.export(tmp_path / "ball.stl")
-    surface = load_surface(rod(0.01, f'<visual><geometry><mesh filename="{tmp_path}/ball.stl"/></geometry></visual>'))
+    surface = load_surface(
+        rod(0.01, f'<visual><geometry><mesh filename="{tmp_path}/ball.stl"/></geometry></visual>')
+    )
     assert np.einsum("fc,fc->f", surface.normals, surface.centres - [0, 0, 0.1]).min() > 0
 
 
@@ -74,7 +78,10 @@ def test_snapping_finds_the_nearest_face(surface):
     faces = rng.integers(len(surface.bodies), size=500)
     probes = surface.centres[faces] + rng.normal(0, 0.004, (500, 3))
     found, _ = snap(surface, surface.bodies[faces].astype(np.int64), probes)
-    least = [np.linalg.norm(surface.centres[surface.bodies == surface.bodies[f]] - p, axis=1).min() for f, p in zip(faces, probes, strict=True)]
+    least = [
+        np.linalg.norm(surface.centres[surface.bodies == surface.bodies[f]] - p, axis=1).min()
+        for f, p in zip(faces, probes, strict=True)
+    ]
     assert np.mean(np.linalg.norm(surface.centres[found] - probes, axis=1) < np.add(least, 0.001)) > 0.98
 
 

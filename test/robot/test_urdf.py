@@ -26,13 +26,17 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path, encoding):
     assert digests(path) == digests(reference_urdf())
 
 
-@pytest.mark.parametrize("prefix", ["../my meshes/", "file://{}/my meshes/", "file://{}/my%20meshes/", "package://arm/my meshes/"])
+@pytest.mark.parametrize(
+    "prefix", ["../my meshes/", "file://{}/my meshes/", "file://{}/my%20meshes/", "package://arm/my meshes/"]
+)
 def test_mesh_paths_as_people_write_them(tmp_path, prefix):
     (tmp_path / "my meshes").mkdir()
     (tmp_path / "urdf").mkdir()
     for mesh in (reference_urdf().parents[1] / "meshes").glob("*.stl"):
         shutil.copy(mesh, tmp_path / "my meshes" / f"{mesh.stem}.STL")
-    path = edited_urdf(tmp_path / "urdf", lambda text: text.replace(PACKAGE, prefix.format(tmp_path)).replace(".stl", ".STL"))
+    path = edited_urdf(
+        tmp_path / "urdf", lambda text: text.replace(PACKAGE, prefix.format(tmp_path)).replace(".stl", ".STL")
+    )
     assert digests(path) == digests(reference_urdf())
     assert len(shapes_of(Arm(Urdf.from_file(path)))[0].mesh().faces) > 100
 

@@ -24,7 +24,11 @@ class Graph:
 
     def start(self, name, *arguments, line=None):
         line = [*(line or entry_point("ros.main", name)), *arguments]
-        line += ["-r", f"__ns:={self.namespace}"] if "--ros-args" in line else ["--ros-args", "-r", f"__ns:={self.namespace}"]
+        line += (
+            ["-r", f"__ns:={self.namespace}"]
+            if "--ros-args" in line
+            else ["--ros-args", "-r", f"__ns:={self.namespace}"]
+        )
         self.run(name, line)
 
     def run(self, name, line):
@@ -70,7 +74,9 @@ class Graph:
     def status(self, node):
         """The newest diagnostics of a node."""
         name = f"{self.namespace}/{node}"[1:]
-        return next((s for m in reversed(self.heard["/diagnostics"]) for s in m.status if s.name == name), None)
+        return next(
+            (s for m in reversed(self.heard["/diagnostics"]) for s in m.status if s.name == name), None
+        )
 
     def says(self, node, text):
         return self.until(lambda: (status := self.status(node)) and text in status.message and status)

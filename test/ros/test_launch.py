@@ -14,7 +14,10 @@ pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="the ros2 comma
     ("arguments", "text"),
     [
         (["demo.launch.py", "rviz:=false"], "OK"),
-        (["contact_flow_filter.launch.py", "preset:=fr3", f"urdf:={reference_urdf()}"], "franka/joint_states"),
+        (
+            ["contact_flow_filter.launch.py", "preset:=fr3", f"urdf:={reference_urdf()}"],
+            "franka/joint_states",
+        ),
     ],
 )
 def test_a_launch_file_starts_the_nodes(graph, arguments, text):

@@ -47,13 +47,17 @@ def start_all(graph, *simulator):
 def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
     found, truth = (graph.listen(MultiDOFJointState, topic) for topic in ("contacts", "true_contacts"))
     markers = graph.listen(MarkerArray, "contacts/markers")
-    details, particles = (graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles"))
+    details, particles = (
+        graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles")
+    )
     start_all(graph, "-p", "scenario:=steady")
     graph.until(lambda: sum(len(m.joint_names) == 2 for m in found) > 400 and not found[-1].joint_names)
     graph.spin(0.3)
 
     true, clouds = by_stamp(truth), by_stamp(details)
-    pairs = [(stamp, m, true[stamp]) for stamp, m in by_stamp(found).items() if stamp in true and stamp in clouds]
+    pairs = [
+        (stamp, m, true[stamp]) for stamp, m in by_stamp(found).items() if stamp in true and stamp in clouds
+    ]
     assert np.mean([m.joint_names == t.joint_names for _, m, t in pairs]) > 0.85
     twos = [(stamp, m, t) for stamp, m, t in pairs if len(m.joint_names) == len(t.joint_names) == 2]
     stamp, message, expected = twos[len(twos) // 2]
@@ -74,10 +78,15 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
     arrows = [[marker for marker in array.markers if marker.ns == "force"] for array in markers]
     assert {len(shown) for shown in arrows} >= {0, 1, 2}
     assert not arrows[-1]
-    assert len({(a.id, a.color.r, a.color.g) for shown in arrows for a in shown}) == len({a.id for shown in arrows for a in shown})
+    assert len({(a.id, a.color.r, a.color.g) for shown in arrows for a in shown}) == len(
+        {a.id for shown in arrows for a in shown}
+    )
     labels = [marker.text for array in markers for marker in array.markers if marker.ns == "label"]
     assert any(re.fullmatch(rf"{expected.joint_names[1]}\n\d+\.\d N", label) for label in labels)
-    assert "flow model" in {item.key: item.value for item in graph.status("contact_estimator").values}["proposals"]
+    assert (
+        "flow model"
+        in {item.key: item.value for item in graph.status("contact_estimator").values}["proposals"]
+    )
 
     for name in ("sim_arm", "estimator", "observer"):
         assert (graph.stop(name), "Traceback" in graph.log(name)) == (0, False), graph.log(name)
@@ -85,7 +94,10 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
 
 def test_late_nodes_services_restarts_and_silence(graph):
     found = graph.listen(MultiDOFJointState, "contacts")
-    torques, wrenches = graph.listen(JointState, "external_torque"), graph.listen(WrenchStamped, "external_wrench")
+    torques, wrenches = (
+        graph.listen(JointState, "external_torque"),
+        graph.listen(WrenchStamped, "external_wrench"),
+    )
 
     def answers():
         found.clear()
@@ -102,14 +114,29 @@ def test_late_nodes_services_restarts_and_silence(graph):
     for service in ("contacts/zero", "contacts/reset"):
         graph.heard["/diagnostics"].clear()
         assert graph.call(Trigger, service, Trigger.Request()).success
-        graph.until(lambda: any("Zeroing" in s.message for m in graph.heard["/diagnostics"] for s in m.status))
+        graph.until(
+            lambda: any("Zeroing" in s.message for m in graph.heard["/diagnostics"] for s in m.status)
+        )
         answers()
-    changes = [Parameter("payload.mass", value=-1.0), Parameter("seed", value=3), Parameter("payload.mass", value=0.01)]
+    changes = [
+        Parameter("payload.mass", value=-1.0),
+        Parameter("seed", value=3),
+        Parameter("payload.mass", value=0.01),
+    ]
     request = SetParameters.Request(parameters=[change.to_parameter_msg() for change in changes])
     results = graph.call(SetParameters, "contact_observer/set_parameters", request).results
     assert [result.successful for result in results] == [False, False, True]
 
-    done = command("check", "--joint-topic", f"{graph.namespace}/joint_states", "--seconds", "2", *URDF, "-p", "use_base_wrench:=false")
+    done = command(
+        "check",
+        "--joint-topic",
+        f"{graph.namespace}/joint_states",
+        "--seconds",
+        "2",
+        *URDF,
+        "-p",
+        "use_base_wrench:=false",
+    )
     assert re.search(r"joint states\s+\d+ Hz", done.stdout), done.stdout
 
     graph.processes.pop("observer").kill()
@@ -127,7 +154,10 @@ def test_late_nodes_services_restarts_and_silence(graph):
 def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
     found = graph.listen(MultiDOFJointState, "contacts")
     qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
-    joints, wrenches = (graph.node.create_publisher(*topic, qos) for topic in ((JointState, "joint_states"), (WrenchStamped, "base_wrench")))
+    joints, wrenches = (
+        graph.node.create_publisher(*topic, qos)
+        for topic in ((JointState, "joint_states"), (WrenchStamped, "base_wrench"))
+    )
     for name in ("observer", "estimator"):
         graph.start(name, *URDF)
     graph.says("contact_estimator", "joint states")
@@ -135,7 +165,9 @@ def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
     set_vector(wrench.wrench.force, sample.wrench[:3])
 
     def drive(count, pause=0.001, **fields):
-        state = JointState(**{"name": arm.joint_names, "position": sample.position, "effort": sample.effort} | fields)
+        state = JointState(
+            **{"name": arm.joint_names, "position": sample.position, "effort": sample.effort} | fields
+        )
         wrench.header = state.header
         for _ in range(count):
             state.header.stamp.sec, state.header.stamp.nanosec = divmod(next(ticks) * 10**6, 10**9)
@@ -161,24 +193,41 @@ def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
     found.clear()
     graph.spin(1.5)
     assert len(found) < 300
-    graph.until(lambda: drive(100) and int({v.key: v.value for v in graph.status("contact_observer").values}["joint states dropped"]) > 2000, 30)
+    graph.until(
+        lambda: (
+            drive(100)
+            and int({v.key: v.value for v in graph.status("contact_observer").values}["joint states dropped"])
+            > 2000
+        ),
+        30,
+    )
     assert not any(message.joint_names for message in found)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--ros-args", "-p", "use_base_wrenh:=false"], "use_base_wrench"), (["-p", "urdf:=nowhere.urdf"], "nowhere.urdf")],
+    [
+        (["--ros-args", "-p", "use_base_wrenh:=false"], "use_base_wrench"),
+        (["-p", "urdf:=nowhere.urdf"], "nowhere.urdf"),
+    ],
 )
 def test_a_bad_parameter_ends_a_node_with_a_message(ros, arguments, message):
     import subprocess
 
-    done = subprocess.run([*entry_point("ros.main", "observer"), *arguments], capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        [*entry_point("ros.main", "observer"), *arguments], capture_output=True, text=True, timeout=60
+    )
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
 def test_the_example_controller_yields_and_stops(graph):
-    commands, torques = graph.listen(Float64MultiArray, "joint_velocity_command"), graph.listen(JointState, "external_torque")
-    graph.start("controller", line=[sys.executable, Path(__file__).parents[2] / "examples" / "yield_to_push.py"])
+    commands, torques = (
+        graph.listen(Float64MultiArray, "joint_velocity_command"),
+        graph.listen(JointState, "external_torque"),
+    )
+    graph.start(
+        "controller", line=[sys.executable, Path(__file__).parents[2] / "examples" / "yield_to_push.py"]
+    )
     start_all(graph, "-p", "scenario:=steady")
     graph.until(lambda: len(commands) > 30 and all(np.any(c.data) for c in commands[-30:]))
     before = np.array(torques[-1].position)

@@ -35,7 +35,11 @@ def test_the_data_obey_the_filter_s_physics(batch):
     assert batch.residual[:, :3].norm(dim=1).max() > 100
     twists = np.tile([0.0, 0, 0, 0, 0, 1], (7, 1))
     for row in torch.where(~dual)[0][:100]:
-        poses, body, residual = batch.poses[row].double().numpy(), int(batch.bodies[row, 0]), batch.residual[row].double().numpy()
+        poses, body, residual = (
+            batch.poses[row].double().numpy(),
+            int(batch.bodies[row, 0]),
+            batch.residual[row].double().numpy(),
+        )
         point = poses[body, :3, :3] @ batch.points[row, 0].numpy() + poses[body, :3, 3]
         expected = contact_residual(sensor_map(twists, poses), body, point, residual[:3])
         np.testing.assert_allclose(residual, expected, atol=30 * float(batch.noise[row]) + 1e-3)
@@ -46,7 +50,10 @@ def test_samples_ignore_the_mounting_and_the_scale_of_the_forces(arrays, batch):
     poses, residual, noise = batch.poses[:1], batch.residual[:1], batch.noise[:1]
     draws = torch.ones(1, 1), torch.rand(50), torch.randn(50, 2, 3)
     move = torch.eye(4)
-    move[:3, :3], move[:3, 3] = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3), torch.randn(1, 3))), torch.randn(3)
+    move[:3, :3], move[:3, 3] = (
+        torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3), torch.randn(1, 3))),
+        torch.randn(3),
+    )
     force = residual[:, :3] @ move[:3, :3].T
     moment = residual[:, 3:6] @ move[:3, :3].T + torch.linalg.cross(move[None, :3, 3], force)
     bodies, points = sampler(poses, residual, noise, *draws)
