@@ -36,6 +36,7 @@ BY_COUNT: dict[str, Statistic] = {
     "W-RMSE [cm]": mean_rmse("point_cm"),
     "W-RMSE [N]": mean_rmse("force_n"),
     "EMD [cm]": mean_rmse("emd_cm"),
+    "EMD, one observation [cm]": mean_rmse("last_emd_cm"),
     "PLS": lambda phases: np.median(pooled(phases, "pls")) if any("pls" in p for p in phases) else np.nan,
     "Success [%]": lambda phases: 100 * np.mean([phase["success"] for phase in phases]),
     "Faulty [%]": faulty,

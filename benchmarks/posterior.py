@@ -15,6 +15,7 @@ from contact_flow_filter.simulation.sample_quality import in_root
 from contact_flow_filter.values import Array, Contact, Observation
 
 _FRICTION = 0.65  # the true 0.5, and room for the turn of the normal within a face
+_CONTINUITY = 1.0  # [N]
 _MOST_FACES = 400
 
 
@@ -47,9 +48,16 @@ def locate(
 
 
 def exhaustive(
-    arm: Arm, surface: Surface, observations: Sequence[Observation], truth: list[Contact]
+    arm: Arm,
+    surface: Surface,
+    observations: Sequence[Observation],
+    truth: list[Contact],
+    onset: Observation | None,
 ) -> Posterior:
-    """From independent observations, newest first. The forces are free in each."""
+    """From independent observations, newest first, in each of which the forces are free.
+
+    `onset` is one from just after the newest contact came, less the older contacts as they were before.
+    """
     poses = body_poses(*arm.chain, observations[0].position)
     bodies = np.array([arm.links[contact.link][0] for contact in truth])
     faces, points = locate(arm, surface, poses, np.array([contact.position for contact in truth]), bodies)
@@ -71,10 +79,39 @@ def exhaustive(
         total += errors
         kept = total < total.min() + 40
         candidates, total = candidates[kept], total[kept]
+    if onset:
+        frame = frame_of(
+            arm.chain.twists,
+            body_poses(*arm.chain, onset.lagged_position),
+            onset.residual,
+            sum(onset.noise[:2]),
+        )
+        total += qp_errors(
+            candidates,
+            surface.centres[candidates].astype(float),
+            faces[:0],
+            points[:0],
+            frame,
+            surface,
+            _FRICTION,
+        )[0]
     best = total.argsort()[:_MOST_FACES]
     weights = np.exp((total.min() - total[best]) / 2)
     places = in_root(poses, surface.bodies[candidates[best]], surface.centres[candidates[best]])
     return Posterior(places, weights / weights.sum(), poses, frames[0], older, least[0])
+
+
+def without_older(arm: Arm, observation: Observation, older: list[Contact]) -> Observation:
+    """Their forces are taken to have changed by about `_CONTINUITY` since."""
+    rows = sensor_map(arm.chain.twists, body_poses(*arm.chain, observation.lagged_position))
+    residual, doubt = observation.residual.copy(), observation.noise.model.copy()
+    for contact in older:
+        effects = np.array(
+            [contact_residual(rows, arm.links[contact.link][0], contact.position, axis) for axis in np.eye(3)]
+        )
+        residual -= contact.force @ effects
+        doubt += _CONTINUITY**2 * effects.T @ effects
+    return observation._replace(residual=residual, noise=observation.noise._replace(model=doubt))
 
 
 def compare(arm: Arm, surface: Surface, posterior: Posterior, particles: Array) -> tuple[float, float]:

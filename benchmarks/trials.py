@@ -30,17 +30,19 @@ _BELIEF_AT = 600  # [ms] into a phase
 
 EXPERIMENTS = {
     # One push throughout; a second is added at 1 s and removed at 2 s.
-    "B": Scenario(pushes=((0.1, 3.1), (1.1, 2.1)), length=3.25, move=1.2),
+    "B": Scenario(pushes=((0.1, 2.7), (1.1, 2.1)), length=2.85, move=1.0),
     **{name: scenario for name, scenario in SCENARIOS.items() if scenario.pushes},
     "joints-only": replace(SCENARIOS["moving"], pushes=((0.5, 1.5),), length=2.0),
 }
 OURS = {
     "ours": {},
     # A call of the geometric sampler with this many samples takes as long as one of the model.
-    "ours, no model": {"flow.model": "none", "flow.samples": 80},
+    "ours, no model": {"flow.model": "none", "flow.samples": 65},
 }
 
 Phase = dict[str, Any]
+Targets = dict[int, tuple[posterior.Posterior, posterior.Posterior]]
+"""By tick: the posterior given all the evidence, and given the last observation alone."""
 
 
 def make_filter(method: str, urdf: Path, seed: int, most: int, tuning: Tuning | None) -> Any:
@@ -65,7 +67,7 @@ def phases(run: Run) -> Iterator[range]:
         yield range(ticks[0], ticks[-1] + 1)
 
 
-def posteriors(urdf: Path, run: Run) -> dict[int, posterior.Posterior]:
+def posteriors(urdf: Path, run: Run) -> Targets:
     """One for each phase that a new contact starts, from the half second before `_BELIEF_AT`."""
     found, seen = {}, -1
     for phase in phases(run):
@@ -73,18 +75,22 @@ def posteriors(urdf: Path, run: Run) -> dict[int, posterior.Posterior]:
         if truth and truth[-1].id > seen and len(phase) > _BELIEF_AT:
             seen, tick = truth[-1].id, phase.start + _BELIEF_AT
             if observations := [run[t][0] for t in range(tick, phase.start + SETTLING, -20) if run[t][0]]:
-                found[tick] = posterior.exhaustive(*load_arm(urdf), observations, run[tick][1])
+                arm, surface = load_arm(urdf)
+                onset, older = run[phase.start + 50][0], run[phase.start - 1][1]
+                onset = posterior.without_older(arm, onset, older) if onset and older else None
+                found[tick] = (
+                    posterior.exhaustive(arm, surface, observations, run[tick][1], onset),
+                    posterior.exhaustive(arm, surface, observations[:1], run[tick][1], None),
+                )
     return found
 
 
-def score(contact_filter: Any, urdf: Path, run: Run, targets: dict[int, posterior.Posterior]) -> list[Phase]:
+def score(contact_filter: Any, urdf: Path, run: Run, targets: Targets) -> list[Phase]:
     gc.freeze()
     return [_score_phase(contact_filter, urdf, run, phase, targets) for phase in phases(run)]
 
 
-def _score_phase(
-    contact_filter: Any, urdf: Path, run: Run, phase: range, targets: dict[int, posterior.Posterior]
-) -> Phase:
+def _score_phase(contact_filter: Any, urdf: Path, run: Run, phase: range, targets: Targets) -> Phase:
     right, ids, seconds, lists = [], set(), 0.0, defaultdict(list)
     for age, tick in enumerate(phase):
         observation, truth = run[tick]
@@ -107,10 +113,11 @@ def _score_phase(
             lists["nearest_cm"] += (100 * distances.min(axis=0)).round(4).tolist()
             if tick in targets:
                 newest = min(found, key=lambda contact: np.linalg.norm(contact.position - truth[-1].position))
-                emd, pls = posterior.compare(
-                    *load_arm(urdf), targets[tick], belief.positions[belief.ids == newest.id]
+                particles = belief.positions[belief.ids == newest.id]
+                (emd, _), (last, pls) = (
+                    posterior.compare(*load_arm(urdf), target, particles) for target in targets[tick]
                 )
-                lists["emd_cm"], lists["pls"] = [emd], [pls]
+                lists["emd_cm"], lists["last_emd_cm"], lists["pls"] = [emd], [last], [pls]
     count, before = len(run[phase.start][1]), len(run[phase.start - 1][1]) if phase.start else 0
     return {
         "count": count,

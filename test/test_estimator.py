@@ -10,6 +10,7 @@ import pytest
 from support import (
     TWO_PUSHES,
     assert_tracks,
+    edited_urdf,
     errors_cm,
     estimator_with,
     missed,
@@ -54,7 +55,7 @@ def test_a_contact_slides_across_links_under_one_id():
     results = run(samples)
     assert len({(c.id, c.link) for s in samples for c in s.contacts}) > 4
     assert np.median(errors_cm(samples, results, 1)) < 0.5
-    assert len({c.id for _, r in settled(samples, results) if isinstance(r, list) for c in r}) == 4
+    assert len({r[0].id for _, r in settled(samples, results) if isinstance(r, list) and r}) == 4
 
 
 def test_joint_torques_alone_give_a_wide_belief_that_says_so():
@@ -80,13 +81,22 @@ def test_published_arms(published, name):
 
 
 def test_an_arm_of_six_joints(tmp_path):
-    from support import edited_urdf
-
     urdf = edited_urdf(
         tmp_path, lambda text: text.replace('name="joint_3" type="revolute"', 'name="joint_3" type="fixed"')
     )
     samples = samples_of(trials=3, urdf=urdf)
     assert_tracks(samples, run(samples, urdf=urdf), 0.15, 0.6)
+
+
+def test_a_push_on_a_cover_that_the_urdf_lacks_is_one_contact(tmp_path):
+    covered = edited_urdf(tmp_path, lambda text: text.replace('.stl"', '.stl" scale="1.3 1.3 1"'))
+    samples = samples_of(replace(TWO_PUSHES, pushes=((0.3, 1.8),)), 4, urdf=covered)
+    results = run(samples)
+    assert (
+        np.mean([isinstance(r, list) and len(r) == 1 for s, r in settled(samples, results) if s.contacts])
+        > 0.95
+    )
+    assert np.median(errors_cm(samples, results, 1)) < 3.5
 
 
 def test_a_force_under_the_least_is_not_reported():

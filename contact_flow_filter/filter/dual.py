@@ -23,7 +23,7 @@ from contact_flow_filter.filter.particles import (
     slot_of,
 )
 from contact_flow_filter.filter.proposals import Proposals
-from contact_flow_filter.filter.update import KERNEL_WIDTH, Context, update
+from contact_flow_filter.filter.update import ASTRAY, KERNEL_WIDTH, Context, update
 from contact_flow_filter.robot.kinematics import contact_residual
 from contact_flow_filter.robot.surface import FACE_AREA, Surface
 from contact_flow_filter.values import Array
@@ -33,6 +33,8 @@ _DEATH_COST = 2.0
 _SLIP_COST = 3.0  # of a contact that turns out to lie a little way off, such as on the next link
 _LEAP_COST = 3.0  # of one that turns out to lie anywhere else
 _BASE_COST = 1.5  # the arm's base is touched less than the moving links
+_ASTRAY_COST = 2.0
+_ASTRAY_TRIES = 3
 _MARGIN = 2.5  # of the misfit
 _ON_LESSER_BASES = 4  # proposals
 _FORCE_WIDTH = 12.0  # [N]
@@ -84,19 +86,36 @@ def add_duals(
     grown = pool[order[0]]
     credit = _credit(grown, terms, frame, context) if terms.siblings and live else 0.0
     worst = grown.misfit + _MARGIN if live else math.inf
+    tries = _ASTRAY_TRIES
     for b, base in enumerate(terms.bases):
         for row in range(min(len(proposals.costs), _ON_LESSER_BASES if b else len(order))):
-            faces, points, forces = proposals.faces[row], proposals.points[row], proposals.forces[row]
-            if live < len(order) and terms.fewest <= base.count + 1 + (faces[0] != faces[1]) <= terms.most:
-                first = np.int64(faces[0]), c.vector(points[0]), c.vector(forces[0])
-                second = np.int64(faces[1]), c.vector(points[1]), c.vector(forces[1])
-                pool[order[live]] = base
-                particle = pool[order[live]]
-                _spawn(particle, (first, second), terms, credit != 0, frame, context)
-                particle.evidence += credit + log_weight(base) - log_weight(terms.bases[0])
-                # One round says little, so simplicity alone must not carry a particle that fits worse.
-                live += particle.count >= terms.leader[0].count or particle.misfit < worst
+            pair = _point(proposals, row, 0), _point(proposals, row, 1)
+            count = base.count + 1 + (pair[0][0] != pair[1][0])
+            # The best single points are tried off the surface too, unless one has fitted well on it.
+            may_stray = tries > 0 and count == base.count + 1 and count >= terms.leader[0].count
+            for astray in range(1 + may_stray):
+                if live < len(order) and terms.fewest <= count <= terms.most and (tries > 0 or not astray):
+                    pool[order[live]] = base
+                    particle = pool[order[live]]
+                    _spawn(particle, pair, terms, credit != 0, astray, frame, context)
+                    particle.evidence += credit + log_weight(base) - log_weight(terms.bases[0])
+                    tries = (
+                        0
+                        if may_stray and not astray and particle.penalty + particle.misfit / 2 < 2
+                        else tries - astray
+                    )
+                    # One round says little, so simplicity alone must not carry a particle that fits worse.
+                    live += count >= terms.leader[0].count or particle.misfit < worst
     return live
+
+
+@c.inner_kernel
+def _point(proposals: Proposals, row: int, k: int) -> Point:
+    return (
+        int(proposals.faces[row, k]),
+        c.vector(proposals.points[row, k]),
+        c.vector(proposals.forces[row, k]),
+    )
 
 
 @c.kernel
@@ -113,13 +132,19 @@ def _credit(grown: Record, terms: Terms, frame: Frame, context: Context) -> floa
         (grown.faces[last], point_of(grown, last), force_of(grown, last)),
     )
     context.spare[0] = terms.bases[0]
-    _spawn(context.spare[0], pair, terms, first >= 0, frame, context)
+    _spawn(context.spare[0], pair, terms, first >= 0, grown.astray[first], frame, context)
     return log_weight(grown) - log_weight(context.spare[0]) - 1.0
 
 
 @c.kernel
 def _spawn(
-    particle: Record, pair: tuple[Point, Point], terms: Terms, sibling: bool, frame: Frame, context: Context
+    particle: Record,
+    pair: tuple[Point, Point],
+    terms: Terms,
+    sibling: bool,
+    astray: int,
+    frame: Frame,
+    context: Context,
 ) -> None:
     """Add one proposal to a copy of the base, and weigh the result."""
     surface, leader, fresh = context.surface, terms.leader[0], terms.fresh_label
@@ -136,7 +161,7 @@ def _spawn(
     for j in range(count):
         (face, point, force), k = pair[j], joined[j]
         pose, width = frame.poses[surface.bodies[face]], max(_FORCE_WIDTH, c.norm(force))
-        cost += _BASE_COST * (surface.bodies[face] == 0)
+        cost += _BASE_COST * (surface.bodies[face] == 0) + _ASTRAY_COST * astray
         if k < 0 or sibling:
             cost += _BIRTH_COST + anywhere
         else:
@@ -144,7 +169,16 @@ def _spawn(
             before = c.rotate(frame.poses[surface.bodies[leader.faces[k]]], force_of(leader, k))
             width = min(width, 2.0 + c.norm(c.subtract(c.rotate(pose, force), before)))
             cost += min(_SLIP_COST + moved / (2 * KERNEL_WIDTH**2), _LEAP_COST + anywhere)
-        add_contact(particle, fresh if k < 0 else leader.sets[k], face, point, force, KERNEL_WIDTH, width)
+        add_contact(
+            particle,
+            fresh if k < 0 else leader.sets[k],
+            face,
+            point,
+            force,
+            ASTRAY if astray else KERNEL_WIDTH,
+            width,
+        )
+        particle.astray[particle.count - 1] = astray
         c.store(particle.trend, BLOCK * (particle.count - 1) + FORCE, c.unrotate(pose, rate))
         fresh += k < 0
     particle.evidence = leader.evidence - cost - _DEATH_COST * max(leader.count - particle.count, 0)

@@ -36,7 +36,12 @@ def predict(particle: Record, period: float) -> None:
         point, force, slides = BLOCK * k, BLOCK * k + FORCE, sliding(particle, k)
         speed, rate = c.vector(particle.trend, point), c.vector(particle.trend, force)
         speed = c.scale(speed, min(_FASTEST / (c.norm(speed) + 1e-9), 1.0))
-        if particle.covariance[point, point] + particle.covariance[point + 1, point + 1] + particle.covariance[point + 2, point + 2] < _WIDEST**2:
+        if (
+            particle.covariance[point, point]
+            + particle.covariance[point + 1, point + 1]
+            + particle.covariance[point + 2, point + 2]
+            < _WIDEST**2
+        ):
             widen(particle, point, period * (_CREEP + _SLIDE_NOISE * c.dot(speed, speed) * slides))
         # No sensor feels a shift along the line of force, so a sliding point must get it from the surface.
         offset = c.subtract(c.vector(particle.fitted, point), c.vector(particle.state, point))

@@ -27,6 +27,7 @@ PARTICLE = np.dtype(
         ("count", np.int64),
         ("sets", np.int64, MAX_CONTACTS),  # the label of the set that each contact belongs to
         ("faces", np.int64, MAX_CONTACTS),
+        ("astray", np.int64, MAX_CONTACTS),  # 1 for a contact off the surface, as on a cable or a cover
         ("evidence", float),  # log-probability of all that was measured, given this hypothesis
         ("penalty", float),  # what the surface and the friction cones take off that, at present
         ("misfit", float),  # chi-square of the last residual
@@ -120,7 +121,7 @@ def add_contact(
 ) -> None:
     k, start = particle.count, BLOCK * particle.count
     particle.count += 1
-    particle.sets[k], particle.faces[k] = label, face
+    particle.sets[k], particle.faces[k], particle.astray[k] = label, face, 0
     for i in range(start, start + BLOCK):
         particle.trend[i], particle.drift[k, i % 3] = 0.0, 0.0
         for j in range(STATE):
@@ -138,6 +139,7 @@ def drop_contact(particle: Record, k: int) -> None:
     particle.count -= 1
     last = particle.count
     particle.sets[k], particle.faces[k] = particle.sets[last], particle.faces[last]
+    particle.astray[k] = particle.astray[last]
     for i in range(3):
         particle.drift[k, i] = particle.drift[last, i]
         c.store(particle.spread[k, i], 0, c.vector(particle.spread[last, i]))

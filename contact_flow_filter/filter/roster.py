@@ -7,6 +7,7 @@ from contact_flow_filter.filter import summary
 from contact_flow_filter.values import Array, Contact
 
 _CONFIRMATION = 0.006  # [s] for which a further contact must hold before it is reported
+_MODESTY = 1.5  # a wide belief misses modes, so it is too sure; this power fits the simulated frequencies
 
 
 class Roster:
@@ -45,7 +46,7 @@ class Roster:
                     row[summary.FORCE : summary.FORCE + 3],
                     row[summary.NORMAL : summary.NORMAL + 3],
                     row[summary.COVARIANCE : summary.COVARIANCE + 9].reshape(3, 3),
-                    values[summary.PROBABILITY],
+                    values[summary.PROBABILITY] ** _MODESTY,
                 )
             )
         self.reported, self._pressing_since = reported, pressing

@@ -65,7 +65,9 @@ def refresh(
             point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + _LAG) * sliding(particle, k)
         )
         height = c.dot(c.subtract(point, c.vector(surface.centres[face])), normal)
-        lift = -height if surface.pads[face, 3] < 0.5 else 0.0  # the plane of a groove's wall is no guide
+        lift = (
+            -height if surface.pads[face, 3] < 0.5 and not particle.astray[k] else 0.0
+        )  # the plane of a groove's wall is no guide
         c.store(row, summary.POSITION, c.to_root(pose, c.add(point, normal, lift)))
         c.store(row, summary.NORMAL, c.rotate(pose, normal))
         c.store(row, summary.FORCE, c.rotate(pose, force_of(context.spare[0], k)))

@@ -113,9 +113,7 @@ def draw(pool: Array, slots: Array, label: int, normal: Array, poses: Array, sur
             for b in range(a):
                 points[n, a] += factor[a, b] * normal[n, b]
         body, point = surface.bodies[particle.faces[k]], c.vector(points[n])
-        c.store(
-            points[n],
-            0,
-            c.to_root(poses[body], onto_face(surface, nearest_face(surface, body, point), point)),
-        )
+        if not particle.astray[k]:
+            point = onto_face(surface, nearest_face(surface, body, point), point)
+        c.store(points[n], 0, c.to_root(poses[body], point))
     return points

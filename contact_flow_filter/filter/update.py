@@ -13,6 +13,9 @@ from contact_flow_filter.values import Array
 
 KERNEL_WIDTH = 0.015
 """Standard deviation of a new contact's point [m]."""
+ASTRAY = 0.04
+"""Standard deviation of the distance from the surface, for a contact on something that the URDF lacks [m]."""
+_ASTRAY_COST = 3.0  # in place of the slant's
 _SURFACE_ERROR = 0.0005  # [m] between the true surface and a face
 _TOLERANCE = 15.0  # beyond this penalty the mesh may be what is wrong, so it grows slowly
 _SLANT_TIME = 0.2  # [s] in which a force's direction counts once more
@@ -149,15 +152,9 @@ def _constrain(particle: Record, surface: Surface, friction: float, work: Record
             work.covariance[i, j] = particle.covariance[i, j]
     strain, volume = 0.0, 1.0
     for k in range(particle.count):
-        face = particle.faces[k]
-        square, variance = _hold(
-            k,
-            c.vector(surface.pads[face]),
-            c.vector(surface.centres[face]),
-            surface.pads[face, 3],
-            size,
-            work,
-        )
+        pad, centre = surface.pads[particle.faces[k]], c.vector(surface.centres[particle.faces[k]])
+        slack = ASTRAY if particle.astray[k] else _SURFACE_ERROR + SPACING * min(pad[3], 1.0) / 2
+        square, variance = _hold(k, c.vector(pad), centre, slack, size, work)
         strain, volume = strain + square, volume * variance / KERNEL_WIDTH**2
     for k in range(particle.count):
         point = c.vector(work.state, BLOCK * k)
@@ -166,14 +163,22 @@ def _constrain(particle: Record, surface: Surface, friction: float, work: Record
         beyond = c.subtract(point, nearest)
         beyond = c.add(beyond, normal, -c.dot(beyond, normal))
         if c.norm(beyond) > 1e-5:  # the link ends here
-            strain += _hold(k, c.scale(beyond, 1 / c.norm(beyond)), nearest, 0.0, size, work)[0]
+            slack = ASTRAY if particle.astray[k] else _SURFACE_ERROR
+            strain += _hold(k, c.scale(beyond, 1 / c.norm(beyond)), nearest, slack, size, work)[0]
+        if particle.astray[k]:  # whatever it is on faces the force
+            force = c.add(c.vector(work.state, BLOCK * k + FORCE), normal, -1e-6)
+            normal = c.scale(force, -1 / c.norm(force))
         c.store(work.normals[k], 0, normal)
         work.frictions[k] = friction_on(surface.pads[face], friction)
     cones = push_only(work.state, work.covariance, particle.count, particle.fitted, work)
 
     slant = 0.0
     for k in range(particle.count):
-        slant += slant_cost(surface, particle.faces[k], force_of(particle, k))
+        slant += (
+            _ASTRAY_COST
+            if particle.astray[k]
+            else slant_cost(surface, particle.faces[k], force_of(particle, k))
+        )
         for i in range(3):
             c.store(particle.spread[k, i], 0, c.vector(work.covariance[BLOCK * k + i], BLOCK * k))
     particle.penalty = (
@@ -184,12 +189,12 @@ def _constrain(particle: Record, surface: Surface, friction: float, work: Record
 
 @c.inner_kernel
 def _hold(
-    k: int, normal: c.Vector, through: c.Vector, roughness: float, size: int, work: Record
+    k: int, normal: c.Vector, through: c.Vector, slack: float, size: int, work: Record
 ) -> tuple[float, float]:
     """Condition the scratch kernel on contact k lying in a plane."""
     start = BLOCK * k
     c.store(work.row, start, normal)
-    target, noise = c.dot(normal, through), (_SURFACE_ERROR + SPACING * min(roughness, 1.0) / 2) ** 2
+    target, noise = c.dot(normal, through), slack**2
     return _observe(work.state, work.covariance, size, work.row, start, start + 3, target, noise, work.gain)
 
 

@@ -21,6 +21,7 @@ _ALL = 2 * _UNKNOWNS
 _MOST_SCATTER = 0.002  # [m]
 _APART = 0.012  # [m] between distinct proposals
 _PAIR_COST = 6.0
+_SURE_SINGLES = 3  # are proposed however poorly they fit, since the filter also tries them off the surface
 
 
 @c.kernel
@@ -164,9 +165,12 @@ def _along(normal: c.Vector, solution: Array, start: int, row: int, unit: float)
 
 
 def distinct(samples: Proposals, bodies: Array, most: int, pairs: bool) -> Proposals:
-    """The best samples that differ from each other, best first; one contact is preferred."""
+    """The best samples that differ from each other, the best single contacts first."""
     costs = samples.costs + (samples.faces[:, 0] != samples.faces[:, 1]) * (_PAIR_COST if pairs else 1e300)
     order = costs.argsort()[: np.count_nonzero(costs < 1e299)]
+    alone = samples.faces[order, 0] == samples.faces[order, 1]
+    first = alone & (alone.cumsum() <= _SURE_SINGLES)
+    order = np.concatenate([order[first], order[~first]])
     rows = _first_of_each(order, bodies[samples.faces], samples.points, most)
     return Proposals(*(field[rows] for field in samples))
 
