@@ -46,7 +46,7 @@ class Set(NamedTuple):
 
 
 class PointFilter:
-    """CPF: Gaussian steps that are projected onto the link, and sets managed by a threshold on the QP error."""
+    """CPF: Gaussian steps projected onto the link, and sets managed by a threshold on the QP error."""
 
     def __init__(
         self, arm: Arm, surface: Surface, tuning: Tuning, sampler: FlowSampler | None, most: int, seed: int

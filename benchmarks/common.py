@@ -59,7 +59,10 @@ def observe(urdf: Path, scenario: Scenario, trials: int, seed: int, use_base_wre
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    return (
+        f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}"
+    )
 
 
 def table(rows: list[dict[str, str]]) -> str:

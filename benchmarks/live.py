@@ -130,12 +130,14 @@ def with_faults(rig: Rig, seconds: float) -> None:
         last = np.flatnonzero(np.isfinite(rig.run(1.3, muted)))
         recoveries.append(rig.until_answered())
         print(
-            f"{elapsed:5.0f} s: answered {100 * np.isfinite(latency).mean():.1f}%, {rig.megabytes()} MB; streams {muted} "
+            f"{elapsed:5.0f} s: answered {100 * np.isfinite(latency).mean():.1f}%, {rig.megabytes()} MB; "
+            f"streams {muted} "
             f"stop: silent after {last.max(initial=0)} ms, back after {recoveries[-1]:.2f} s",
             flush=True,
         )
     print(
-        f"longest recovery {max(recoveries):.2f} s; nodes alive: {[node.poll() is None for node in rig.nodes.values()]}"
+        f"longest recovery {max(recoveries):.2f} s; "
+        f"nodes alive: {[node.poll() is None for node in rig.nodes.values()]}"
     )
 
 

@@ -25,6 +25,7 @@ class Posterior(NamedTuple):
     poses: Array
     frame: Frame
     older: tuple[Array, Array]
+    surface: Surface
     least: float
     """The least QP error of the last observation."""
 
@@ -61,7 +62,10 @@ def exhaustive(
     poses = body_poses(*arm.chain, observations[0].position)
     bodies = np.array([arm.links[contact.link][0] for contact in truth])
     faces, points = locate(arm, surface, poses, np.array([contact.position for contact in truth]), bodies)
-    older = faces[:-1], points[:-1]
+    older, normals = (faces[:-1], points[:-1]), surface.normals.copy()
+    for face, body, contact in zip(faces, bodies, truth[:-1], strict=False):  # the nearest face's may differ
+        normals[face] = contact.normal @ poses[body, :3, :3]
+    surface = surface._replace(normals=normals)
     candidates = np.arange(surface.starts[1], len(surface.bodies))
     total, frames, least = np.zeros(len(candidates)), [], []
     for observation in observations:
@@ -98,7 +102,7 @@ def exhaustive(
     best = total.argsort()[:_MOST_FACES]
     weights = np.exp((total.min() - total[best]) / 2)
     places = in_root(poses, surface.bodies[candidates[best]], surface.centres[candidates[best]])
-    return Posterior(places, weights / weights.sum(), poses, frames[0], older, least[0])
+    return Posterior(places, weights / weights.sum(), poses, frames[0], older, surface, least[0])
 
 
 def without_older(arm: Arm, observation: Observation, older: list[Contact]) -> Observation:
@@ -119,5 +123,5 @@ def compare(arm: Arm, surface: Surface, posterior: Posterior, particles: Array) 
     costs = ot.dist(particles, posterior.places, "euclidean")
     distance = ot.emd2(np.full(len(particles), 1 / len(particles)), posterior.weights, costs)
     located = locate(arm, surface, posterior.poses, particles)
-    errors = qp_errors(*located, *posterior.older, posterior.frame, surface, _FRICTION)[0]
+    errors = qp_errors(*located, *posterior.older, posterior.frame, posterior.surface, _FRICTION)[0]
     return 100 * float(distance), float(errors.mean() - posterior.least) / 2

@@ -95,7 +95,8 @@ def main() -> None:
     (folder / "results.md").write_text(text, "utf-8")
     figures.plot(results, folder / "results.png")
     print(
-        f"\n{table(figures.rows(results, intervals=False))}\n\n{table(bins)}\n\nWrote results.md and results.png in {folder}."
+        f"\n{table(figures.rows(results, intervals=False))}\n\n{table(bins)}\n\n"
+        f"Wrote results.md and results.png in {folder}."
     )
 
 

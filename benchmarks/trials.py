@@ -122,7 +122,7 @@ def _score_phase(contact_filter: Any, urdf: Path, run: Run, phase: range, target
     return {
         "count": count,
         "before": before,
-        "success": right[-1],
+        "success": right[-min(len(right), 50)],
         "delay": right.index(True) if any(right) else len(phase),
         "wrong_ms": right[SETTLING:].count(False),
         "ids": len(ids),

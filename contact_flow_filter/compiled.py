@@ -3,12 +3,16 @@
 Vectors are tuples here, which live in registers; arrays would be allocated.
 """
 
+import hashlib
 import math
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
+from contact_flow_filter.files import cache_directory
 from contact_flow_filter.values import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,9 +27,23 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+@cache
+def _cache_folder() -> str:
+    """Named after the source of all kernels: numba misses a change to a callee in another file."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        if b"kernel\ndef " in (source := path.read_bytes()):
+            digest.update(source)
+    return str(cache_directory() / f"kernels-{digest.hexdigest()[:16]}")
+
+
+def kernel(function: Function, **options: bool) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    try:
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
 
 
 def inner_kernel(function: Function) -> Function:
@@ -33,7 +51,7 @@ def inner_kernel(function: Function) -> Function:
 
     Counting them is atomic, and costs more than the arithmetic of a small kernel.
     """
-    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 @inner_kernel

@@ -17,71 +17,96 @@ class _Group(BaseModel):
 
 
 class Topics(_Group):
-    joint_states: str = Field("joint_states", min_length=1, description="The driver's fast joint states.")
-    base_wrench: str = Field("base_wrench", min_length=1, description="The base sensor's wrench.")
+    joint_states: str = Field(
+        default="joint_states", min_length=1, description="The driver's fast joint states."
+    )
+    base_wrench: str = Field(default="base_wrench", min_length=1, description="The base sensor's wrench.")
     robot_description: str = Field(
-        "robot_description", min_length=1, description="The URDF, if `urdf` is empty."
+        default="robot_description", min_length=1, description="The URDF, if `urdf` is empty."
     )
 
 
 class WrenchSensor(_Group):
-    xyz: Triple = Field((0.0, 0.0, 0.0), description="The base sensor's position in the root link [m].")
-    rpy: Triple = Field((0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad].")
+    xyz: Triple = Field(
+        default=(0.0, 0.0, 0.0), description="The base sensor's position in the root link [m]."
+    )
+    rpy: Triple = Field(
+        default=(0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad]."
+    )
     sign: Literal[1, -1] = Field(
-        1, description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction."
+        default=1,
+        description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction.",
     )
 
 
 class Payload(_Group):
-    mass: float = Field(0.0, ge=0, le=100, description="A load that the URDF lacks [kg].")
+    mass: float = Field(default=0.0, ge=0, le=100, description="A load that the URDF lacks [kg].")
     com: Triple = Field(
-        (0.0, 0.0, 0.0), description="Its centre of mass, in the child link of the arm's last joint [m]."
+        default=(0.0, 0.0, 0.0),
+        description="Its centre of mass, in the child link of the arm's last joint [m].",
     )
 
 
 class ObserverSettings(_Group):
     bandwidth: float = Field(
-        200.0, ge=20, le=1000, description="Of each of the two low-pass stages [1/s]. Forces lag by 2 / this."
+        default=200.0,
+        ge=20,
+        le=1000,
+        description="Of each of the two low-pass stages [1/s]. Forces lag by 2 / this.",
     )
     effort_cutoff: float = Field(
-        0.0, ge=0, description="If the driver low-passes the efforts, its cutoff, which is then undone [Hz]."
+        default=0.0,
+        ge=0,
+        description="If the driver low-passes the efforts, its cutoff, which is then undone [Hz].",
     )
 
 
 class FilterSettings(_Group):
-    particles: int = Field(100, ge=32, le=1000, description="The most particles in each contact's set.")
-    max_contacts: int = Field(3, ge=1, le=3, description="The most contacts at one time.")
-    min_force: float = Field(2.0, gt=0, le=100, description="A lighter push is not reported [N].")
-    friction: float = Field(1.0, ge=0.1, le=3, description="The friction cone that no force may leave.")
+    particles: int = Field(
+        default=100, ge=32, le=1000, description="The most particles in each contact's set."
+    )
+    max_contacts: int = Field(default=3, ge=1, le=3, description="The most contacts at one time.")
+    min_force: float = Field(default=2.0, gt=0, le=100, description="A lighter push is not reported [N].")
+    friction: float = Field(
+        default=1.0, ge=0.1, le=3, description="The friction cone that no force may leave."
+    )
 
 
 class FlowSettings(_Group):
     model: str = Field(
-        "auto",
+        default="auto",
         description="'auto' takes the shipped model that fits the arm, if any; 'none' uses geometry alone; "
         "anything else is the path of a model from 'train'.",
     )
     provider: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where the model runs. 'auto' takes CUDA only if it works and is faster."
+        default="auto", description="Where the model runs. 'auto' takes CUDA only if it works and is faster."
     )
-    samples: int = Field(100, ge=10, le=2000, description="Pairs of points drawn in each call.")
+    samples: int = Field(default=100, ge=10, le=2000, description="Pairs of points drawn in each call.")
 
 
 class Settings(_Group):
     """All that can be set. A parameter's name is the path to it, such as `filter.min_force`."""
 
-    urdf: str = Field("", description="The arm's URDF file. If empty, the nodes read `robot_description`.")
+    urdf: str = Field(
+        default="", description="The arm's URDF file. If empty, the nodes read `robot_description`."
+    )
     joints: tuple[str, ...] = Field(
-        (), description="The arm's joints. If empty, the chain from the root link up to the gripper."
+        default=(), description="The arm's joints. If empty, the chain from the root link up to the gripper."
     )
-    use_base_wrench: bool = Field(True, description="Whether there is a force/torque sensor under the base.")
+    use_base_wrench: bool = Field(
+        default=True, description="Whether there is a force/torque sensor under the base."
+    )
     effort_sign: Literal[1, -1] = Field(
-        1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
+        default=1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
     )
-    gravity: Triple = Field((0.0, 0.0, -9.81), description="Gravity in the root link [m/s²].")
-    calibration: str = Field("", description="A file from 'calibrate'. If empty, the URDF is the start.")
-    seed: int = Field(0, ge=0, description="Seeds all sampling.")
-    display_rate: float = Field(30.0, gt=0, le=200, description="Of the markers and the particles [Hz].")
+    gravity: Triple = Field(default=(0.0, 0.0, -9.81), description="Gravity in the root link [m/s²].")
+    calibration: str = Field(
+        default="", description="A file from 'calibrate'. If empty, the URDF is the start."
+    )
+    seed: int = Field(default=0, ge=0, description="Seeds all sampling.")
+    display_rate: float = Field(
+        default=30.0, gt=0, le=200, description="Of the markers and the particles [Hz]."
+    )
     topics: Topics = Topics()
     wrench_sensor: WrenchSensor = WrenchSensor()
     payload: Payload = Payload()
@@ -107,7 +132,8 @@ class Settings(_Group):
             first = error.errors()[0]
             name = ".".join(part for part in first["loc"] if isinstance(part, str))
             raise SettingsError(
-                f"Parameter '{name}' cannot be {parameters[name]!r}. {first['msg']}. {known[name].description}"
+                f"Parameter '{name}' cannot be {parameters[name]!r}. {first['msg']}. "
+                f"{known[name].description}"
             ) from error
 
     def to_parameters(self) -> dict[str, Any]:

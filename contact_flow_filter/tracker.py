@@ -24,15 +24,14 @@ def build_filter(
     sampler = geometry = Sampler(GeometrySampler(surface, rng), arm.chain, surface, count)
     if session := open_model(arm, settings.flow):
         sampler = Sampler(FlowSampler(session, arm, surface, rng), arm.chain, surface, count)
-    for source in progress(list(dict.fromkeys((sampler, geometry))), "Preparing the filter"):
-        _rehearse(
-            ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0), arm, surface
-        )
+    for source in dict.fromkeys((sampler, geometry)):
+        trial = ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0)
+        _rehearse(trial, arm, surface, progress)
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
     return ContactFilter(arm, surface, proposer, settings.filter, settings.seed), proposer
 
 
-def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface) -> None:
+def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface, progress: Progress) -> None:
     """Two pushes come and go, which calls every kernel: none is left to compile at the first real touch."""
     position = arm.lower + 0.7 * (arm.upper - arm.lower)
     poses = body_poses(*arm.chain, position)
@@ -46,7 +45,7 @@ def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface) -> None
         )
         effects.append(contact_residual(rows, int(surface.bodies[face]), point, force))
     noise = Noise(0.02**2 * np.eye(len(rows)), np.zeros((len(rows), len(rows))), 0.02)
-    for step in range(24):
+    for step in progress(range(24), "Compiling the filter (once)"):
         residual = effects[0] + effects[1] * (8 <= step < 16)
         contact_filter.step(Observation(0.004 * step, position, position, residual, noise, True))
         contact_filter.belief()

@@ -5,7 +5,10 @@ from contact_flow_filter.files import share_directory
 from contact_flow_filter.parameters import preset_file, read_parameters
 from contact_flow_filter.settings import Settings, declared
 
-BODY = "ros__parameters: {gravity: [0, 0, -9.8], observer: {bandwidth: 100}, filter.min_force: 1e-3, use_sim_time: true}"
+BODY = (
+    "ros__parameters: {gravity: [0, 0, -9.8], observer: {bandwidth: 100}, "
+    "filter.min_force: 1e-3, use_sim_time: true}"
+)
 EXPECTED = Settings(gravity=(0.0, 0.0, -9.8), observer={"bandwidth": 100.0}, filter={"min_force": 0.001})
 
 
@@ -49,7 +52,8 @@ def test_an_assignment_overrides_a_named_node_which_overrides_the_wildcard(tmp_p
         ("/**:\n\tros__parameters: {}", "not valid YAML"),
         ("/**: {ros__parameters: {use_base_wrenh: false}}", "Did you mean 'use_base_wrench'"),
         (
-            "{contact_observer: {ros__parameters: {seed: 1}}, contact_estimator: {ros__parameters: {seed: 2}}}",
+            "{contact_observer: {ros__parameters: {seed: 1}}, "
+            "contact_estimator: {ros__parameters: {seed: 2}}}",
             "'seed' different",
         ),
         ("#" * 2_000_000, "over 1 MB"),

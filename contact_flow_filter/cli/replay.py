@@ -1,5 +1,6 @@
 """`replay`."""
 
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +21,7 @@ def run_replay(bag: Bag, settings: Settings, csv: Path | None, report: Path | No
         table, page = (outputs.enter_context(replacing(path)) if path else None for path in (csv, report))
         estimator = ContactEstimator(settings.urdf, settings, progress)
         journal = Journal(estimator)
+        gc.freeze()  # else every full collection would go through all that was imported
         with open(table or os.devnull, "w", newline="", encoding="utf-8") as file:
             writer = CsvWriter(file)
             messages = bag.messages("Replaying", progress)

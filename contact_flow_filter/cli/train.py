@@ -70,6 +70,7 @@ def run_train(
     export.save(model, replace(card, scores={name: round(value, 3) for name, value in scores.items()}), path)
     for count, name in ((1, "one contact"), (2, "two contacts")):
         print(
-            f"Mean M-RMSE, {name}: {scores[f'm_rmse_cm_{count}']:.2f} cm, or {scores[f'raw_m_rmse_cm_{count}']:.2f} cm unrefined."
+            f"Mean M-RMSE, {name}: {scores[f'm_rmse_cm_{count}']:.2f} cm, "
+            f"or {scores[f'raw_m_rmse_cm_{count}']:.2f} cm unrefined."
         )
     print(f"Wrote {path}. Use it with -p flow.model:={path}")

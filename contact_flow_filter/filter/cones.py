@@ -19,7 +19,7 @@ _TOLERANCE = 1e-7  # [N]
 
 @c.kernel
 def push_only(mean: Array, covariance: Array, count: int, best: Array, work: Record) -> float:
-    """Write the solution to `best`, and return the cost. The cones are `work.normals` and `work.frictions`."""
+    """Write the solution to `best`, and return the cost. `work` has the cones' normals and frictions."""
     active = 0
     for _ in range(10 * count + 1):
         for i in range(BLOCK * count):

@@ -71,7 +71,7 @@ def take_out(
         body, force = surface.bodies[particle.faces[k]], force_of(particle, k)
         point = np.array(place_of(particle, k, poses, surface))
         for axis in range(3):
-            effect = contact_residual(rows, np.int64(body), point, poses[body, :3, axis].copy())
+            effect = contact_residual(rows, int(body), point, poses[body, :3, axis].copy())
             for i in range(len(effect)):
                 residual[i] -= force[axis] * effect[i]
                 for j in range(len(effect)):

@@ -35,7 +35,12 @@ _ANCHOR_AGE = 0.012  # [s] a particle this old is from before the surprise
 _PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis
 
 _FIRST = np.zeros(1, np.int64)
-_CHOICES = ([[]], [[0]], [[0], [1], [0, 1]], [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]])
+_CHOICES: tuple[list[list[int]], ...] = (
+    [[]],
+    [[0]],
+    [[0], [1], [0, 1]],
+    [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]],
+)
 
 _SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
 _MISMATCH = Fault(

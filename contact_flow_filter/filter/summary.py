@@ -36,7 +36,8 @@ def _weights(pool: Array, slots: Array) -> Array:
 def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: Surface, table: Array) -> int:
     """Choose the particle to publish, never an average of modes; put its contacts' uncertainty in `table`.
 
-    It is the one with the most belief near its contacts and on their links. Returns its slot; `published` is the last one's.
+    It is the one with the most belief near its contacts and on their links. Returns its slot;
+    `published` is the last one's.
     """
     weights = _weights(pool, slots)
     chosen, most = slots[0], -1.0

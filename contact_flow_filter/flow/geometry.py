@@ -75,7 +75,7 @@ def _shares(frame: Frame, surface: Surface, size: float, pairs: bool) -> Array:
     np.fill_diagonal(shares, 0.0)
     shares *= 4 / max(shares.sum(), 1e-4)
     np.fill_diagonal(shares, alone * (alone > 1e-3) / alone.sum())
-    return shares / shares.sum()  # type: ignore[no-any-return]
+    return shares / shares.sum()
 
 
 @c.kernel

@@ -44,7 +44,7 @@ class Session:
         )
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
-        return self._session.run(None, inputs)  # type: ignore[no-any-return]
+        return self._session.run(None, inputs)
 
     def fits(self, arm: Arm) -> bool:
         return same_arm(np.array(self.card.signature), signature(arm.chain))
@@ -71,7 +71,8 @@ def open_model(arm: Arm, settings: FlowSettings) -> Session | None:
     except ModelError as error:
         if settings.provider == "cuda":
             raise ModelError(
-                f"flow.provider is 'cuda', but CUDA is not usable: {error}. Install the CUDA and cuDNN versions "
+                f"flow.provider is 'cuda', but CUDA is not usable: {error}. "
+                "Install the CUDA and cuDNN versions "
                 "that onnxruntime-gpu needs, or set flow.provider:=auto."
             ) from error
         return session
@@ -85,7 +86,8 @@ def _find(arm: Arm, settings: FlowSettings) -> Session | None:
         session = Session(Path(settings.model).expanduser(), settings.samples)
         if not session.fits(arm):
             raise ModelError(
-                f"The model {session.path} is for '{session.card.arm}', whose kinematics differ from those of "
+                f"The model {session.path} is for '{session.card.arm}', "
+                "whose kinematics differ from those of "
                 f"'{arm.name}'. Train one with 'contact-flow-filter train', or set flow.model:=auto."
             )
         return session

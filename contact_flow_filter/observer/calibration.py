@@ -88,7 +88,9 @@ class Calibration:
     def _from_document(cls, document: dict[str, Any], size: int) -> "Calibration":
         delays, noise = document["delays"], document["extra_noise"]
         parts = document["biases"], [delays["wrench"], delays["effort"]], document["coulomb_friction"]
-        mean = np.array([*sum(parts, []), *np.ravel(document["inertial_corrections"])], float).reshape(size)
+        mean = np.array([*np.concatenate(parts), *np.ravel(document["inertial_corrections"])], float).reshape(
+            size
+        )
         factor = np.zeros((size, size))
         factor[np.tril_indices(size)] = np.concatenate(document["covariance_factor"]).astype(float)
         roughness = np.array([noise[kind] for kind in _NOISES], float).reshape(3, len(document["biases"]))

@@ -59,7 +59,7 @@ def prior_covariance(parameters: Array) -> Array:
 @c.kernel
 def significant(values: Array, variances: Array) -> Array:
     """Without what may be noise. The residual has the same noise, and a fit would take it for physics."""
-    return values**3 / (values**2 + 25 * variances + 1e-12)  # type: ignore[no-any-return]
+    return values**3 / (values**2 + 25 * variances + 1e-12)
 
 
 @c.kernel

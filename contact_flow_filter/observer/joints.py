@@ -1,7 +1,7 @@
 """What real joints do and rigid ones do not: they stick, and they ring.
 
-Friction between a joint's sensor and its link keeps its value at rest, and turns over a little travel or under
-a push. Positions are measured at the motor, so a link that rings after a release goes unseen.
+Friction between a joint's sensor and its link keeps its value at rest, and turns over a little travel or
+under a push. Positions are measured at the motor, so a link that rings after a release goes unseen.
 """
 
 import math
@@ -51,7 +51,7 @@ def _turn(
     variances: Array,
     sensor: Array,
 ) -> float:
-    """Returns the friction's mean square: one joint's shows only as it turns, so all say how much to expect."""
+    """Returns the friction's mean square over the joints, since each one's shows only as it turns."""
     sticky = seen = 0.0
     for j in range(len(velocity)):
         sticky += (friction[j] ** 2 + doubts[j]) / len(velocity)

@@ -60,7 +60,7 @@ class Learner:
         return covariance
 
     def ripple(self, directions: Array) -> Array:
-        return (directions.T * self.roughness[RIPPLE]) @ directions  # type: ignore[no-any-return]
+        return (directions.T * self.roughness[RIPPLE]) @ directions
 
     def learn(self, lesson: Lesson) -> Array:
         """Returns how much more of the lesson's residual the model now explains."""
@@ -72,7 +72,7 @@ class Learner:
         gain = _weigh(expected, error, self.roughness, lesson.activity, lesson.ripple, rate) @ shared
         self.mean += error @ gain
         self.covariance -= gain.T @ gain
-        return lesson.regressor @ (error @ gain)  # type: ignore[no-any-return]
+        return lesson.regressor @ (error @ gain)
 
 
 @c.kernel

@@ -21,7 +21,8 @@ class JointPicker:
             if missing := [name for name in self._wanted if name not in names]:
                 return Fault(
                     "other_joints" if len(missing) == len(self._wanted) else "missing_joint",
-                    f"The joint states lack {', '.join(missing)}; they have {', '.join(names) or 'no names'}. "
+                    f"The joint states lack {', '.join(missing)}; "
+                    f"they have {', '.join(names) or 'no names'}. "
                     "Use the URDF that the driver uses, or name the arm's joints in the parameter 'joints'.",
                 )
             self._names, self._indices = list(names), np.array([names.index(name) for name in self._wanted])

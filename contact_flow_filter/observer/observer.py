@@ -56,6 +56,7 @@ class Observer:
         path = Path(settings.calibration).expanduser()
         self._calibration = Calibration.load(path, arm, settings) if settings.calibration else None
         self._no_velocity = np.full(arm.joint_count, np.nan)
+        self._integrated = self._settled_at = math.inf
         self.trusting = False
         """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
@@ -187,7 +188,7 @@ class Observer:
 def rehearse(arm: Arm, progress: Progress) -> None:
     """Call every kernel, so that none is left to compile when samples come."""
     observer, still = Observer(arm, Settings()), np.zeros(arm.joint_count)
-    for step in progress(range(40), "Preparing the observer"):
+    for step in progress(range(40), "Compiling the observer (once)"):
         observer.add_wrench(0.01 * step, np.zeros(WRENCH))
         observer.add_joints(0.01 * step, still, still, still)
 

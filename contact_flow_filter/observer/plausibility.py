@@ -23,12 +23,14 @@ _NO_GRAVITY = Fault(
 )
 JOINT_MISMATCH = Fault(
     "model_mismatch",
-    "Model mismatch: the joint torques do not fit. If nothing touches the arm, check the URDF's masses and the "
+    "Model mismatch: the joint torques do not fit. "
+    "If nothing touches the arm, check the URDF's masses and the "
     "parameters gravity and payload.mass, or run 'contact-flow-filter calibrate'.",
 )
 _WRENCH_MISMATCH = Fault(
     "wrench_mismatch",
-    "Model mismatch: the base wrench does not fit. Check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
+    "Model mismatch: the base wrench does not fit. "
+    "Check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
 )
 _DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
 _MOMENT = 0.2  # [s]

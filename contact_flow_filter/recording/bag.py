@@ -51,10 +51,12 @@ class Bag:
             )
             records = reader.messages(connections, first, last)
             for until in progress(range(first + 10**9, last + 10**9, 10**9), title):
+                second = []  # decoding in one go keeps the decoder in the processor's caches
                 for connection, time, data in records:
-                    yield connection.msgtype == JOINT_STATE, deserialize(data, connection.msgtype)
+                    second.append((connection.msgtype == JOINT_STATE, deserialize(data, connection.msgtype)))
                     if time >= until:
                         break
+                yield from second
 
     def _connections(self, reader: Reader, topic: str, kind: str, remedy: str) -> list[Any]:
         fitting = [connection for connection in reader.connections if connection.msgtype == kind]
@@ -79,6 +81,7 @@ class Bag:
             raise
         except Exception as error:  # each storage format and codec has errors of its own
             raise RecordingError(
-                f"Cannot read the bag {path}: {str(error).rstrip('.')}. If its recording was cut off, mend it "
+                f"Cannot read the bag {path}: {str(error).rstrip('.')}. "
+                "If its recording was cut off, mend it "
                 "with 'mcap recover' or 'ros2 bag reindex'."
             ) from error

@@ -70,7 +70,7 @@ def named_faults(records: list[Record], has_wrench: bool) -> Iterator[Fault]:
     if has_wrench:  # a tare hides the weight, but not how its moment changes
         views += [
             (True, loads[:, :3], raws[:, :3]),
-            (True, *(x[:, 3:WRENCH] - x[:, 3:WRENCH].mean(0) for x in (loads, raws))),
+            (True, (loads - loads.mean(0))[:, 3:WRENCH], (raws - raws.mean(0))[:, 3:WRENCH]),
         ]
     found = (
         diagnose(wrench, load, load, raw)

@@ -75,7 +75,10 @@ def _timing(subject: str, stamps: np.ndarray) -> Finding:
         return Finding("FAULT", subject, "The stamps do not advance. Have the driver stamp each message.")
     period = np.median(gaps[gaps > 0])
     lost = np.sum(np.round(gaps[gaps > 1.6 * period] / period) - 1)
-    text = f"{1 / period:.0f} Hz, {100 * lost / (lost + len(stamps)):.1f}% lost, {np.sum(gaps <= 0)} repeated or late."
+    text = (
+        f"{1 / period:.0f} Hz, {100 * lost / (lost + len(stamps)):.1f}% lost, "
+        f"{np.sum(gaps <= 0)} repeated or late."
+    )
     if 1 / period < _SLOWEST:
         remedy = "topics.joint_states (--joint-topic) to the driver's fast topic, such as franka/joint_states"
         return Finding(
@@ -105,7 +108,7 @@ def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
         rotation = Rotation.align_vectors(
             np.vstack([moments, 0.3 * loads[:, :3]]), np.vstack([measured[:, 3:], 0.3 * measured[:, :3]])
         )[0].as_matrix()
-        # Masses that are off scale the moments, which must not pass for a shift; a small ridge holds the rest.
+        # Masses that are off scale the moments, which must not pass for a shift.
         levers = np.cross(np.eye(3), loads[:, None, :3]).transpose(0, 2, 1).reshape(-1, 3)
         columns = np.column_stack([levers, loads[:, 3:].ravel()])
         errors = (loads[:, 3:] - measured[:, 3:] @ rotation.T).ravel()

@@ -32,7 +32,8 @@ def write_page(journal: Journal, title: str, path: Path) -> None:
         "summary": f"{arm.name}, {journal.time:.1f} s, {len(journal.events)} contacts, "
         f"blind at {100 * journal.blind / max(journal.samples, 1):.1f}% of {journal.samples} samples",
         "colours": COLOURS,
-        "shell": {"vertices": _rounded(vertices, 4), "bodies": bodies.tolist(), "triangles": triangles.T.tolist()},
+        "shell": {"vertices": _rounded(vertices, 4), "bodies": bodies.tolist(),
+                  "triangles": triangles.T.tolist()},
         "scenes": scenes,
         "events": [
             {"id": number, "link": event.peak.link, "start": event.start, "end": event.end,

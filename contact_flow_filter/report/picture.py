@@ -18,7 +18,7 @@ def draw_picture(journal: Journal, scene: Scene, truth: Sequence[Array], path: P
     """The arm from each contact's side, with the true points as rings, and the forces over time."""
     contacts = _contacts(scene)
     figure = Figure(figsize=(4 * max(len(contacts), 2), 6.5), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=(3, 1))
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3, 1)).flat
     for axes, facing in zip(top.subplots(1, max(len(contacts), 1), squeeze=False)[0], contacts, strict=False):
         view = _view(facing.normal)
         points, light = _visible(journal, scene, view)
@@ -40,7 +40,7 @@ def draw_picture(journal: Journal, scene: Scene, truth: Sequence[Array], path: P
         curve = [
             (s.time, np.linalg.norm(c.force)) for s in journal.scenes for c in _contacts(s) if c.id == number
         ]
-        axes.plot(*np.reshape(curve, (-1, 2)).T, color=colour_of(number))
+        axes.plot(*np.array(curve).reshape(-1, 2).T, color=colour_of(number))
     axes.axvline(scene.time, color="black", linewidth=0.8)
     axes.set(xlabel="Time [s]", ylabel="Force [N]", ylim=(0, None))
     figure.savefig(path, dpi=110, format="png")

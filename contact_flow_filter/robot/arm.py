@@ -101,7 +101,7 @@ def _longest_trunk(urdf: Urdf, paths: list[list[str]]) -> list[str]:
     """The joints up to the gripper, which starts where the tree forks or a joint drives a mimic."""
     driving = {mimic.get("joint") for mimic in urdf.root.findall("joint/mimic")}
     sliding = {joint.get("name") for joint in urdf.root.findall("joint[@type='prismatic']")}
-    trunk = []
+    trunk: list[str] = []
     for depth in range(max(map(len, paths), default=0)):
         names = {path[depth] for path in paths if len(path) > depth and path[:depth] == trunk}
         if len(names) != 1 or names & driving:

@@ -40,6 +40,6 @@ class Dynamics:
     def regressor(self, position: Array, velocity: Array, acceleration: Array) -> Array:
         """Inverse dynamics as a linear map of each body's parameters, the base's first."""
         self._joints[0][:], self._joints[1][:], self._joints[2][:] = position, velocity, acceleration
-        return pin.computeJointTorqueRegressor(  # type: ignore[no-any-return]
+        return pin.computeJointTorqueRegressor(
             self._model, self._data, self._position, self._velocity, self._acceleration
         )

@@ -11,6 +11,7 @@ from visualization_msgs.msg import MarkerArray
 
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.filter.contact_filter import ContactFilter
+from contact_flow_filter.flow.proposers import InlineProposer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.ros import link, outputs, qos
@@ -27,6 +28,7 @@ class EstimatorNode(ArmNode):
     def __init__(self, parameters: dict[str, Any]) -> None:
         super().__init__("contact_estimator", parameters)
         self._filter: ContactFilter | None = None
+        self._proposer: InlineProposer
         self._meter = Meter()
         self._result: list[Contact] | Fault = _STALE
         self._observer_fault: Fault | None = None

@@ -62,6 +62,7 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
         if missing:
             others = ", ".join(topic for topic, its in offered if its.endswith(f"/{kind}")) or "none"
             raise ContactFlowError(
-                f"Nothing came on {getattr(topics, name)}. Topics of that type: {others}. Set topics.{name}, or {otherwise}."
+                f"Nothing came on {getattr(topics, name)}. Topics of that type: {others}. "
+                f"Set topics.{name}, or {otherwise}."
             )
     return messages, None if settings.urdf else Urdf.from_text(texts[-1], topics.robot_description)

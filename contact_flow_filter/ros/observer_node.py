@@ -58,7 +58,10 @@ class ObserverNode(ArmNode):
         if not self._joints.stale:
             return self._fault
         topic = self.resolve_topic_name(self.settings.topics.joint_states)
-        stale = f"The joint states are stale: none is arriving on {topic}. Start the driver, or set topics.joint_states."
+        stale = (
+            f"The joint states are stale: none is arriving on {topic}. "
+            "Start the driver, or set topics.joint_states."
+        )
         return self._unmatched or Fault("no_joint_states", stale)
 
     def fault_changed(self, fault: Fault | None) -> None:

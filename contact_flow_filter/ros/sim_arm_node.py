@@ -81,7 +81,8 @@ class SimArmNode(Node):
                 return
             time.sleep(max(ahead, 0.0))
             start -= min(ahead + _MOST_BEHIND, 0.0)
-            contacts = truth.fill(*divmod(epoch + round(sample.time * 1e9), 10**9), sample.contacts)
+            sec, nanosec = divmod(epoch + round(sample.time * 1e9), 10**9)
+            contacts = truth.fill(sec, nanosec, sample.contacts)
             joints.position, joints.velocity = sample.position.tolist(), sample.velocity.tolist()
             joints.effort = sample.effort.tolist()
             self._joints_out.publish(joints)

@@ -1,4 +1,4 @@
-"""The arm in MuJoCo, under a stiff servo. It reads the URDF itself, and shares no dynamics with the observer."""
+"""The arm in MuJoCo, under a stiff servo. It shares no dynamics code with the observer."""
 
 import copy
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """Random contacts and the residuals that they cause, made on the fly."""
 
 import math
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import torch
@@ -35,7 +36,9 @@ class Batch(NamedTuple):
 
 class ContactData:
     def __init__(self, arm: PreparedArm, device: torch.device) -> None:
-        self._arm = PreparedArm(*(torch.tensor(field, device=device).float() for field in arm))
+        self._arm = SimpleNamespace(
+            **{k: torch.tensor(v, device=device).float() for k, v in arm._asdict().items()}
+        )
         self._bodies = self._arm.bodies.long()
         self._device = device
 

@@ -41,7 +41,7 @@ def to_onnx(sampler: torch.nn.Module, arm: PreparedArm) -> onnx.ModelProto:
             part.ClearField("metadata_props")  # stack traces, with the paths of this machine
         expected = sampler(*fresh)[1].numpy()
         feeds = {name: value.numpy() for name, value in zip(INPUTS, fresh, strict=True)}
-        _, points = ReferenceEvaluator(model).run(None, feeds)  # type: ignore[misc]
+        _, points = ReferenceEvaluator(model).run(None, feeds)
     # Rounding can tip a rare sample into the next cell of the surface field.
     if not (error := np.quantile(abs(points - expected), 0.9)) < 1e-4:
         raise ModelError(f"The ONNX export is {error:.2g} m off torch. Try another version of torch.")

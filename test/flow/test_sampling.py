@@ -55,7 +55,10 @@ def test_another_urdf_of_the_panda_finds_its_model(published):
     """Other names, on a wall, with no hand."""
     urdf = Urdf.from_file(published["panda"])
     text = urdf.text.replace("panda_link", "fr3_link").replace("panda_joint", "fr3_joint")
-    mount = '<link name="wall"/><joint name="m" type="fixed"><parent link="wall"/><child link="fr3_link0"/><origin xyz="0 0 0.05" rpy="1.57 0 0.3"/></joint>'
+    mount = (
+        '<link name="wall"/><joint name="m" type="fixed"><parent link="wall"/>'
+        '<child link="fr3_link0"/><origin xyz="0 0 0.05" rpy="1.57 0 0.3"/></joint>'
+    )
     urdf = Urdf.from_text(text.replace("</robot>", f"{mount}</robot>"), "fr3", urdf.folder)
     for link in urdf.root.findall("link"):
         link[:] = [] if "hand" in link.get("name") or "finger" in link.get("name") else link[:]

@@ -131,7 +131,7 @@ def test_a_link_that_is_ten_times_too_heavy(tmp_path, start, wrench):
 
 
 def test_a_urdf_without_inertias(tmp_path):
-    with pytest.raises(ContactFlowError, match="mismatch.*inertial"):
+    with pytest.raises(ContactFlowError, match=r"mismatch.*inertial"):
         estimator_with(
             edited_urdf(tmp_path, lambda text: re.sub("<inertial>.*?</inertial>", "", text, flags=re.S))
         )

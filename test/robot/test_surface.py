@@ -13,7 +13,10 @@ from contact_flow_filter.robot.urdf import Urdf
 
 def rod(radius=0.04, inner=""):
     """Three cylinders in a row, each 20 cm long, that turn about their common axis."""
-    shape = f'<visual><origin xyz="0 0 0.1"/><geometry><cylinder radius="{radius}" length="0.2"/></geometry></visual>'
+    shape = (
+        f'<visual><origin xyz="0 0 0.1"/>'
+        f'<geometry><cylinder radius="{radius}" length="0.2"/></geometry></visual>'
+    )
     links = "".join(f'<link name="l{i}">{shape}{inner}</link>' for i in range(3))
     joints = "".join(
         f'<joint name="j{i}" type="continuous"><parent link="l{i}"/><child link="l{i + 1}"/>'
