@@ -59,8 +59,8 @@ class ContactEstimator:
         return self._filter.step(observation)
 
     def belief(self) -> Belief:
-        """Samples of where each of the last contacts may be."""
-        return self._filter.belief()
+        """Samples of where each of the last contacts may be; none while blind."""
+        return self._filter.belief() if self.observation else Belief(np.zeros(0, np.int64), np.zeros((0, 3)))
 
     def zero(self) -> None:
         """Declare that nothing touches the arm now."""

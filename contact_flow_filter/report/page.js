@@ -33,7 +33,7 @@
     return [
       { type: "scatter3d", mode: "markers", ...xyz(particles), marker: { size: 3, color: tint } },
       { type: "scatter3d", mode: "lines", ...xyz([behind(length), behind(0.03)]), line: { width: 9, color: tint } },
-      { type: "cone", ...xyz([contact.position]), u, v, w, anchor: "tip", sizemode: "absolute", sizeref: 0.05,
+      { type: "cone", ...xyz([contact.position]), u, v, w, anchor: "tip", sizemode: "absolute", sizeref: 0.08,
         colorscale: [[0, tint], [1, tint]], showscale: false },
     ].map((trace) => ({ ...trace, hoverinfo: "skip" }));
   }
@@ -42,16 +42,17 @@
   const ranges = (() => {
     const origins = xyz(scenes.flatMap((scene) => scene.poses.map((m) => [m[3], m[7], m[11]])));
     const spans = Object.values(origins).map((all) => [Math.min, Math.max].map((f) => all.reduce((a, b) => f(a, b))));
-    const half = Math.max(...spans.map(([low, high]) => high - low)) / 2 + 0.3;
+    const half = Math.max(...spans.map(([low, high]) => high - low)) / 2 + 0.2;
     return spans.map(([low, high]) => [(low + high) / 2 - half, (low + high) / 2 + half]);
   })();
 
   function drawArm(scene) {
     const [i, j, k] = shell.triangles;
     const arm = { type: "mesh3d", ...xyz(placedShell(scene)), i, j, k, hoverinfo: "skip",
-      color: scene.fault ? "#e8b4b4" : "#d9dde2", opacity: 0.9, lighting: { ambient: 0.55, diffuse: 0.6, specular: 0.15 } };
+      color: scene.fault ? "#e8b4b4" : "#d9dde2", lighting: { ambient: 0.7, diffuse: 0.45, specular: 0.15 },
+      lightposition: { x: -1e4, y: 1e4, z: 1e5 } };
     const [xaxis, yaxis, zaxis] = ranges.map((range) => ({ range, showspikes: false, color: "#888", nticks: 5 }));
-    const camera = { eye: { x: 0.85, y: -0.85, z: 0.35 }, center: { x: 0, y: 0, z: -0.05 } };
+    const camera = { eye: { x: 0.7, y: -0.7, z: 0.2 }, center: { x: 0, y: 0, z: 0 } };
     return Plotly.react("arm", [arm, ...scene.contacts.flatMap(contactTraces)], {
       margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: "camera",
       scene: { xaxis, yaxis, zaxis, camera, aspectmode: "cube" },

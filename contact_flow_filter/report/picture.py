@@ -52,7 +52,7 @@ def _contacts(scene: Scene) -> list[Contact]:
 
 def _view(normal: Array) -> Array:
     """Rows: right, up and toward the viewer, who stands a little to the side of the normal."""
-    azimuth, elevation = np.arctan2(normal[1], normal[0]) + 0.8, 0.5 * np.arcsin(np.clip(normal[2], -1, 1))
+    azimuth, elevation = np.arctan2(normal[1], normal[0]) + 0.8, 0.5 * np.arcsin(np.clip(normal[2], 0, 1))
     toward = np.array(
         [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
     )
