@@ -99,7 +99,7 @@ def _score_phase(contact_filter: Any, urdf: Path, run: Run, phase: range, target
         seconds += time.perf_counter() - started
         found = [] if isinstance(result, Fault) else result
         faint = sum(contact.force @ contact.force < _FAINT**2 for contact in truth) if age >= SETTLING else 0
-        right.append(len(truth) - faint <= len(found) <= len(truth))
+        right.append(bool(len(truth) - faint <= len(found) <= len(truth)))
         if age < SETTLING or not truth or faint or (age % 20 and tick not in targets):
             continue
         ids.update(contact.id for contact in found)
