@@ -16,7 +16,7 @@ from contact_flow_filter.filter.likelihood import Frame
 from contact_flow_filter.filter.particles import BLOCK, FORCE, MAX_CONTACTS, drop_contact, leading
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
 from contact_flow_filter.filter.resampling import Rules
-from contact_flow_filter.filter.rounds import qp_error
+from contact_flow_filter.filter.rounds import doubtful, qp_error
 from contact_flow_filter.filter.update import Context
 from contact_flow_filter.robot.kinematics import Chain, sensor_map
 from contact_flow_filter.settings import FilterSettings
@@ -140,11 +140,7 @@ class Management:
 
         forces = [math.hypot(*state[BLOCK * k + FORCE : BLOCK * (k + 1)]) for k in range(len(labels))]
         lives, self._lives, needless, young = self._lives, {}, -1, False
-        # Contacts that share a link, or are loosely placed, may be one push taken for two.
-        bodies = self._context.surface.bodies[leader["faces"][: len(labels)]].tolist()
-        self._in_doubt = len(set(bodies)) < len(bodies) or (
-            len(labels) > 1 and leader["spread"][: len(labels)].max() > _LOOSE**2
-        )
+        self._in_doubt = doubtful(pool, slot, self._context.surface.bodies, _LOOSE)
         for k, (label, force) in enumerate(zip(labels, forces, strict=True)):
             born, peak = lives.get(label, (time, force))
             self._lives[label] = born, max(peak, force)

@@ -50,6 +50,18 @@ def qp_error(pool: Array, slot: int, dropped: int, frame: Frame, context: Contex
 
 
 @c.kernel
+def doubtful(pool: Array, slot: int, bodies: Array, loose: float) -> bool:
+    """Contacts that share a link, or are placed more loosely than `loose`, may be one push taken for two."""
+    particle, found = pool[slot], False
+    for k in range(particle.count if particle.count > 1 else 0):
+        for i in range(3):
+            found |= particle.spread[k, i, i] > loose**2
+        for j in range(k):
+            found |= bodies[particle.faces[k]] == bodies[particle.faces[j]]
+    return found
+
+
+@c.kernel
 def refresh(
     published: Array, age: float, frame: Frame, poses: Array, uncertainty: Array, context: Context
 ) -> Array:

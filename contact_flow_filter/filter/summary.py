@@ -40,9 +40,11 @@ def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: 
     `published` is the last one's.
     """
     weights = _weights(pool, slots)
-    chosen, most = slots[0], -1.0
+    chosen, most, contested = slots[0], -1.0, False
+    for weight in weights[1:_CANDIDATES]:
+        contested |= weight > 0.1 * weights[0]
     for i, slot in enumerate(slots[:_CANDIDATES]):
-        if weights[i] > 0.1 * weights[0]:
+        if contested and weights[i] > 0.1 * weights[0]:
             mass = weights[i] * (0.1 + _LOYALTY * (slot == published))
             for k in range(pool[slot].count):
                 point = place_of(pool[slot], k, poses, surface)

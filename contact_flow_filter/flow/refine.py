@@ -21,6 +21,7 @@ _ALL = 2 * _UNKNOWNS
 _MOST_SCATTER = 0.002  # [m]
 _APART = 0.012  # [m] between distinct proposals
 _PAIR_COST = 6.0
+_FRONT = -1e9  # a rank that no cost reaches
 _SURE_SINGLES = 3  # are proposed however poorly they fit, since the filter also tries them off the surface
 
 
@@ -166,26 +167,46 @@ def _along(normal: c.Vector, solution: Array, start: int, row: int, unit: float)
 
 def distinct(samples: Proposals, bodies: Array, most: int, pairs: bool) -> Proposals:
     """The best samples that differ from each other, the best single contacts first."""
-    costs = samples.costs + (samples.faces[:, 0] != samples.faces[:, 1]) * (_PAIR_COST if pairs else 1e300)
-    order = costs.argsort()[: np.count_nonzero(costs < 1e299)]
-    alone = samples.faces[order, 0] == samples.faces[order, 1]
-    first = alone & (alone.cumsum() <= _SURE_SINGLES)
-    order = np.concatenate([order[first], order[~first]])
-    rows = _first_of_each(order, bodies[samples.faces], samples.points, most)
-    return Proposals(*(field[rows] for field in samples))
+    ranks = _ranks(samples.faces, samples.costs, pairs)
+    return _first_of_each(samples, ranks.argsort(), ranks, bodies, most)
 
 
 @c.kernel
-def _first_of_each(order: Array, bodies: Array, points: Array, most: int) -> Array:
-    count = 0
+def _ranks(faces: Array, costs: Array, pairs: bool) -> Array:
+    ranks = np.empty(len(costs))
+    for row in range(len(costs)):
+        ranks[row] = costs[row] + (
+            0.0 if faces[row, 0] == faces[row, 1] else _PAIR_COST if pairs else math.inf
+        )
+    for place in range(_SURE_SINGLES):
+        best = -1
+        for row in range(len(costs)):
+            if faces[row, 0] == faces[row, 1] and _FRONT / 2 < ranks[row] < (
+                math.inf if best < 0 else ranks[best]
+            ):
+                best = row
+        if best >= 0:
+            ranks[best] = _FRONT + place
+    return ranks
+
+
+@c.kernel
+def _first_of_each(samples: Proposals, order: Array, ranks: Array, bodies: Array, most: int) -> Proposals:
+    faces, points, count = np.empty((most, 2), np.int64), np.empty((most, 2, 3)), 0
+    forces, costs = np.empty((most, 2, 3)), np.empty(most)
     for row in order:
-        new = count < most
-        for other in order[: count * new]:
+        if count == most or not ranks[row] < math.inf:
+            break
+        costs[count], new = samples.costs[row], True
+        for k in range(2):
+            faces[count, k] = samples.faces[row, k]
+            c.store(points[count, k], 0, c.vector(samples.points[row, k]))
+            c.store(forces[count, k], 0, c.vector(samples.forces[row, k]))
+        for other in range(count):
             alike = True
             for k in range(2):
-                distance = c.squared_distance(c.vector(points[row, k]), c.vector(points[other, k]))
-                alike &= bodies[row, k] == bodies[other, k] and distance < _APART**2
+                distance = c.squared_distance(c.vector(points[count, k]), c.vector(points[other, k]))
+                alike &= bodies[faces[count, k]] == bodies[faces[other, k]] and distance < _APART**2
             new &= not alike
-        if new:
-            order[count], count = row, count + 1
-    return order[:count]
+        count += new
+    return Proposals(faces[:count], points[:count], forces[:count], costs[:count])
