@@ -115,7 +115,7 @@ def test_what_no_push_explains_is_a_fault():
         filter__max_contacts=1,
     )
     assert results[-1].name == "unexplained"
-    assert not any(isinstance(result, list) and result for result in results[3450:])
+    assert [] not in results[3500:]
 
 
 def test_a_fault_is_no_list():

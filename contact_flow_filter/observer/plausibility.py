@@ -44,7 +44,7 @@ def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | 
     size = np.linalg.norm(load)
     if np.linalg.norm(error - 2 * load) < 0.5 * size:
         return _WRENCH_SIGN if wrench else _EFFORT_SIGN
-    if not wrench and np.linalg.norm(error - weight) < 0.2 * np.linalg.norm(weight):
+    if not wrench and np.linalg.norm(error - weight) < 0.1 * np.linalg.norm(weight):
         return _NO_GRAVITY
     return None
 
@@ -104,11 +104,7 @@ class Probation:
             self._since, self._weight_then = time, weight
         if time - self._since < _MOMENT:
             return self._fault or _DOUBT
-        fault = (
-            diagnose(self._wrench, *changes)
-            or self._fault
-            or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
-        )
+        fault = diagnose(self._wrench, *changes) or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
         if abs(weight - self._weight_then) > 0.5 * weight > 0.5:  # no push follows the weight that far
             self._fault = fault
         return fault

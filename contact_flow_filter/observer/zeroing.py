@@ -67,7 +67,7 @@ class Zeroing:
         self._probations = [
             Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
         ]
-        self._release = Release(calibrated[2], self._has_wrench) if lesson.activity < 0.3 else None
+        self._release = Release(calibrated[2], self._has_wrench)
         self.again = self.fault is not None
         return self.again
 
