@@ -16,9 +16,11 @@ MAX_FILE_BYTES = 1_000_000
 _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
-def read_parameters(files: Iterable[Path] = (), assignments: Iterable[str] = ()) -> dict[str, Any]:
-    """By dotted name. Later files override earlier ones, and assignments override all."""
-    parameters: dict[str, Any] = {}
+def read_parameters(
+    files: Iterable[Path] = (), assignments: Iterable[str] = (), preset: str | None = None
+) -> dict[str, Any]:
+    """By dotted name. Files override the preset and earlier files, and assignments override all."""
+    parameters = _read_file(preset_file(preset)) if preset else {}
     for file in files:
         parameters |= _read_file(file)
     for assignment in assignments:

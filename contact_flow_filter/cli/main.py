@@ -152,13 +152,12 @@ def _settings(
     wrench_topic: str | None = None,
     needs_urdf: bool = True,
 ) -> "Settings":
-    from contact_flow_filter.parameters import preset_file, read_parameters
+    from contact_flow_filter.parameters import read_parameters
     from contact_flow_filter.settings import Settings
 
-    files = ([preset_file(preset)] if preset else []) + (params or [])
     options = {"urdf": urdf, "topics.joint_states": joint_topic, "topics.base_wrench": wrench_topic}
     given = {name: str(value) for name, value in options.items() if value}
-    settings = Settings.from_parameters(read_parameters(files, values or []) | given)
+    settings = Settings.from_parameters(read_parameters(params or [], values or [], preset) | given)
     if needs_urdf and not settings.urdf:
         raise SettingsError("Name the arm's URDF with --urdf FILE.")
     return settings

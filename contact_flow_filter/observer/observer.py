@@ -12,6 +12,7 @@ from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner
 from contact_flow_filter.observer.momentum import MomentumObserver
+from contact_flow_filter.observer.pace import paced, stale_after
 from contact_flow_filter.observer.streams import Streams
 from contact_flow_filter.observer.tare import TareWatch
 from contact_flow_filter.observer.zeroing import ZEROING, Zeroing
@@ -21,8 +22,6 @@ from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
-STALE = 0.04
-"""[s] without data, or five of its periods, after which a stream has stopped."""
 _JUMP_BACK = 0.25  # [s] an older stamp is a new run, such as a looping bag, and not a late message
 
 _BIAS_STEP = Fault("bias_step", "The base sensor was tared. Its new bias is being learnt.")
@@ -115,8 +114,8 @@ class Observer:
         elif period <= 0:
             return self._repeat(time)
         elif period < math.inf:
-            self._period += (min(period, 3 * self._period) - self._period) * 0.05 if self._period else period
-            if period > max(STALE, 5 * self._period):
+            self._period = paced(self._period, period)
+            if period > stale_after(self._period):
                 streams.restart()
         self._late = 0
         streams.add_joints(time, position, self._no_velocity if velocity is None else velocity, effort)
@@ -126,7 +125,7 @@ class Observer:
 
     def _integrate(self) -> None:
         streams, momentum = self._streams, self.momentum
-        longest = max(STALE, 5 * self._period, 5 * streams.wrench_period)
+        longest = stale_after(self._period, streams.wrench_period)
         for time, position, velocity, measured in streams.ready():
             if time - self._integrated > longest:
                 self._interrupt()
@@ -150,7 +149,7 @@ class Observer:
 
     def _observe(self, time: float, position: Array) -> Observation | Fault:
         streams, correction = self._streams, self.correction
-        longest = max(STALE, 5 * streams.wrench_period)
+        longest = stale_after(streams.wrench_period)
         if self._settings.use_base_wrench and time - max(streams.wrench_time, streams.started) > longest:
             return _BAD_WRENCH if self._bad_wrench else _NO_WRENCH
         if self._zeroing.fault:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.observer.pace import paced
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import pose_from
 from contact_flow_filter.settings import Settings
@@ -52,12 +53,10 @@ class Streams:
         period = time - self.wrench_time
         if -_OTHER_CLOCK < period <= 0:
             return
-        if not 0 < period < _OTHER_CLOCK:
-            self._wrenches.clear()
-        elif self.wrench_period:
-            self.wrench_period += 0.05 * (min(period, 3 * self.wrench_period) - self.wrench_period)
+        if 0 < period < _OTHER_CLOCK:
+            self.wrench_period = paced(self.wrench_period, period)
         else:
-            self.wrench_period = period
+            self._wrenches.clear()
         self._wrenches.append((time, wrench))
         self.wrench_time = time
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from contact_flow_filter.errors import ContactFlowError
-from contact_flow_filter.parameters import preset_file, read_parameters
+from contact_flow_filter.parameters import read_parameters
 
 
 def observer() -> None:
@@ -63,8 +63,7 @@ def _run(executable: str, class_name: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        files = ([preset_file(options.preset)] if options.preset else []) + options.params
-        parameters = read_parameters(files, options.param)
+        parameters = read_parameters(options.params, options.param, options.preset)
         with ros_session([executable, *sys.argv[1 + len(own) :]]) as executor:
             node = getattr(importlib.import_module(f"{__package__}.{executable}"), class_name)(parameters)
             _spin(node, executor)

@@ -3,7 +3,7 @@
 import math
 import time
 
-from contact_flow_filter.observer.observer import STALE
+from contact_flow_filter.observer.pace import paced, stale_after
 
 
 class Meter:
@@ -20,17 +20,15 @@ class Meter:
         gap, self._stamp, self._arrival = stamp - self._stamp, stamp, time.monotonic()
         self._count += 1
         if 0 < gap < 60.0:
-            if gap < 1.6 * self._period:
-                self._period += 0.05 * (gap - self._period)
-            elif self._period:
+            if gap >= 1.6 * self._period > 0:
                 self.dropped += round(gap / self._period) - 1
                 self._period *= 1.001  # the driver may have slowed down for good
             else:
-                self._period = gap
+                self._period = paced(self._period, gap)
 
     @property
     def stale(self) -> bool:
-        return time.monotonic() - self._arrival > max(STALE, 5 * self._period)
+        return time.monotonic() - self._arrival > stale_after(self._period)
 
     def figures(self, name: str, seconds: float) -> dict[str, str]:
         rate, self._count = self._count / seconds, 0
