@@ -16,7 +16,7 @@ from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.scenarios import Scenario
-from contact_flow_filter.simulation.simulator import simulate
+from contact_flow_filter.simulation.simulator import IDEAL, Installation, simulate
 from contact_flow_filter.values import Contact, Fault, Observation
 
 
@@ -45,13 +45,21 @@ Run = list[tuple[Observation | None, list[Contact]]]
 """For each millisecond, the observation (None while blind) and the true contacts."""
 
 
-def observe(urdf: Path, scenario: Scenario, trials: int, seed: int, use_base_wrench: bool = True) -> Run:
+def observe(
+    urdf: Path,
+    scenario: Scenario,
+    trials: int,
+    seed: int,
+    use_base_wrench: bool = True,
+    installation: Installation = IDEAL,
+) -> Run:
     """Simulate, and run the observer once for all the filters that are to be compared."""
     arm, surface = load_arm(urdf)
     observer, run = Observer(arm, Settings(use_base_wrench=use_base_wrench)), []
-    for sample in simulate(arm, surface, scenario, trials, seed):
+    for sample in simulate(arm, surface, scenario, trials, seed, installation):
         result = observer.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
-        observer.add_wrench(sample.time, sample.wrench)
+        if sample.wrench is not None:
+            observer.add_wrench(sample.time, sample.wrench)
         run.append((None if isinstance(result, Fault) else result, sample.contacts))
     return run
 

@@ -13,7 +13,7 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.values import Noise, Observation
+from contact_flow_filter.values import UNMEASURED, WRENCH, Noise, Observation
 
 
 def build_filter(
@@ -26,12 +26,14 @@ def build_filter(
         sampler = Sampler(FlowSampler(session, arm, surface, rng), arm.chain, surface, count)
     for source in dict.fromkeys((sampler, geometry)):
         trial = ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0)
-        _rehearse(trial, arm, surface, progress)
+        _rehearse(trial, arm, surface, settings.use_base_wrench, progress)
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
     return ContactFilter(arm, surface, proposer, settings.filter, settings.seed), proposer
 
 
-def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface, progress: Progress) -> None:
+def _rehearse(
+    contact_filter: ContactFilter, arm: Arm, surface: Surface, wrench: bool, progress: Progress
+) -> None:
     """Two pushes come and go, which calls every kernel: none is left to compile at the first real touch."""
     position = arm.lower + 0.7 * (arm.upper - arm.lower)
     poses = body_poses(*arm.chain, position)
@@ -44,7 +46,8 @@ def _rehearse(contact_filter: ContactFilter, arm: Arm, surface: Surface, progres
             -20 * pose[:3, :3] @ surface.normals[face],
         )
         effects.append(contact_residual(rows, int(surface.bodies[face]), point, force))
-    noise = Noise(0.02**2 * np.eye(len(rows)), np.zeros((len(rows), len(rows))), 0.02)
+    variances = np.where((np.arange(len(rows)) < WRENCH) & (not wrench), UNMEASURED, 0.02**2)
+    noise = Noise(np.diag(variances), np.zeros((len(rows), len(rows))), 0.02)
     for step in progress(range(24), "Compiling the filter (once)"):
         residual = effects[0] + effects[1] * (8 <= step < 16)
         contact_filter.step(Observation(0.004 * step, position, position, residual, noise, True))

@@ -55,7 +55,15 @@ def test_a_contact_slides_across_links_under_one_id():
     results = run(samples)
     assert len({(c.id, c.link) for s in samples for c in s.contacts}) > 4
     assert np.median(errors_cm(samples, results, 1)) < 0.5
-    assert len({r[0].id for _, r in settled(samples, results) if isinstance(r, list) and r}) == 4
+    assert len({c.id for _, r in settled(samples, results) if isinstance(r, list) for c in r}) == 4
+
+
+def test_a_gliding_force_is_reported_without_lag():
+    samples = samples_of(Scenario(pushes=((0.3, 1.8),), length=2.0, move=1.5, varying=True), 3)
+    pairs = [(s, r[0].force) for s, r in settled(samples, run(samples)) if s.contacts and r]
+    now = np.median([np.linalg.norm(force - s.contacts[0].force) for s, force in pairs])
+    earlier = [(samples[round(1000 * s.time) - 10].contacts[0].force, force) for s, force in pairs]
+    assert now < 0.8 * np.median([np.linalg.norm(true - force) for true, force in earlier])
 
 
 def test_joint_torques_alone_give_a_wide_belief_that_says_so():
@@ -116,6 +124,7 @@ def test_what_no_push_explains_is_a_fault():
     )
     assert results[-1].name == "unexplained"
     assert [] not in results[3500:]
+    assert not any(isinstance(r, list) and r for r in results[3450:])
 
 
 def test_a_fault_is_no_list():

@@ -14,6 +14,8 @@ from contact_flow_filter.recording.table import CsvWriter
 from contact_flow_filter.report.journal import Journal
 from contact_flow_filter.settings import Settings
 
+_USUAL = {"zeroing": 0.99, "settling": 0.01}  # shares of the samples that call for no warning
+
 
 def run_replay(bag: Bag, settings: Settings, csv: Path | None, report: Path | None) -> None:
     next(bag.messages(), None)  # a wrong bag or topic is reported before the arm is prepared
@@ -36,7 +38,7 @@ def run_replay(bag: Bag, settings: Settings, csv: Path | None, report: Path | No
 
             write_page(journal, bag.path.resolve().name, page)
     for name, count in writer.blind.items():
-        if name != "zeroing" or count == writer.samples:
+        if count > writer.samples * _USUAL.get(name, 0.0):
             logger.warning("Blind at %d of %d samples. %s", count, writer.samples, writer.reasons[name])
     written = " and ".join(str(path) for path in (csv, report) if path)
     print(f"{len(writer.ids)} contacts in {writer.samples} samples. Wrote {written}.")

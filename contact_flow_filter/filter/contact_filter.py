@@ -11,12 +11,14 @@ import numpy as np
 
 from contact_flow_filter.filter import rounds, summary
 from contact_flow_filter.filter.dual import add_duals
+from contact_flow_filter.filter.inquiry import Inquiry
 from contact_flow_filter.filter.likelihood import frame_of
 from contact_flow_filter.filter.management import Management
 from contact_flow_filter.filter.particles import MAX_CONTACTS, PARTICLE, SCRATCH, leading
 from contact_flow_filter.filter.proposals import Proposer
 from contact_flow_filter.filter.resampling import resample
 from contact_flow_filter.filter.roster import Roster
+from contact_flow_filter.filter.survey import Survey
 from contact_flow_filter.filter.update import Context
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import body_poses
@@ -27,6 +29,7 @@ from contact_flow_filter.values import Belief, Contact, Fault, Observation
 _ROUND = 0.004  # [s]
 _MOST_SHARES = 4
 _MODEL_TIME = 0.04  # [s] in which the model's error counts as one independent sample
+_LAG = 0.6  # of the estimate behind the truth, in the residual's correlation times
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
 _DUAL_ROOM = 24
 _MODES = 4  # of the belief that a new contact is added to
@@ -41,7 +44,9 @@ class ContactFilter:
         self._pool = np.zeros(settings.particles + _DUAL_ROOM, PARTICLE)
         self._order = np.arange(len(self._pool))
         self._uncertainty = np.zeros((MAX_CONTACTS, summary.COLUMNS))
-        self._management = Management(arm.chain, self._context, proposer, settings)
+        self._management = Management(self._context, settings.min_force)
+        self._inquiry = Inquiry(arm.chain, surface, proposer, self._management, settings.max_contacts)
+        self._survey = Survey(arm.chain, surface, settings.particles)
         self._roster = Roster(list(arm.links), settings.min_force)
         self._jitter = np.random.default_rng(seed).normal(size=(settings.particles, 3))
         self._sample_period = _ROUND / _MOST_SHARES
@@ -53,6 +58,8 @@ class ContactFilter:
         self._shares_left = self._slot = 0
         self._time = self._round_time = self._published_time = -math.inf
         self._management.reset()
+        self._inquiry.reset()
+        self._survey.reset()
         self._roster.clear()
 
     def step(self, observation: Observation) -> list[Contact] | Fault:
@@ -66,7 +73,9 @@ class ContactFilter:
         if not self._shares_left:
             self._add_dual_particles()
             self._resample()
-            self._manage_sets()
+            if self.live:
+                self._manage_sets(observation)
+                self._choose_what_to_publish(observation)
         return self._report(observation)
 
     def release(self) -> list[Contact]:
@@ -80,7 +89,10 @@ class ContactFilter:
         sets = self._roster.reported if self.live else {}
         particles = self._pool, self._order[: self.live]
         samples = [
-            summary.draw(*particles, label, self._jitter, self._poses, self._surface) for label in sets
+            self._survey.draw(self._poses)
+            if self._survey.active
+            else summary.draw(*particles, label, self._jitter, self._poses, self._surface)
+            for label in sets
         ]
         ids = np.array(list(sets.values()), np.int64)
         return Belief(np.repeat(ids, len(self._jitter)), np.reshape(samples, (-1, 3)))
@@ -111,7 +123,7 @@ class ContactFilter:
         leaders = (
             leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
         )
-        self._management.begin_round(leaders, self._period, observation, self._now.poses)
+        self._inquiry.begin_round(leaders, self._period, observation, self._now.poses)
 
     def _move_and_weigh_share(self) -> None:
         # The first and last steps of a round have other work, so those between take the particles.
@@ -124,28 +136,31 @@ class ContactFilter:
         self._done, self._shares_left = end, self._shares_left - 1
 
     def _add_dual_particles(self) -> None:
-        if answer := self._management.proposals(self._round_time):
+        if answer := self._inquiry.proposals(self._round_time):
             self.live = add_duals(self._pool, self._order, self.live, *answer, self._frame, self._context)
 
     def _resample(self, without: int = -1) -> None:
-        rules, slots = self._management.rules(self._time, without), self._order[: self.live]
+        rules = self._management.rules(self._inquiry.searching(self._time), without)
+        slots = self._order[: self.live]
         self.live = resample(self._pool, slots, self._settings.particles, rules, self._surface.bodies)
 
-    def _manage_sets(self) -> None:
-        """Remove a set that the residual can do without, and choose what to publish."""
-        if not self.live:
-            return
-        needless = self._management.judge(self._pool, int(self._order[0]), self._now, self._time)
-        if needless >= 0:
+    def _manage_sets(self, observation: Observation) -> None:
+        """Remove a set that the residual can do without."""
+        leader, has_wrench = int(self._order[0]), observation.noise.has_wrench
+        if (needless := self._management.judge(self._pool, leader, self._now, self._time, has_wrench)) >= 0:
             self._resample(without=needless)
+
+    def _choose_what_to_publish(self, observation: Observation) -> None:
+        self._published_time, label = self._round_time, self._management.lone
+        if label >= 0 and not observation.noise.has_wrench:
+            self._published = self._survey.place(label, observation, self._uncertainty[0])
+            return
+        self._survey.reset()
         particles = self._pool, self._order[: self.live]
         self._slot = summary.summarise(
             *particles, self._slot, self._now.poses, self._surface, self._uncertainty
         )
-        self._published, self._published_time = (
-            leading(self._pool, np.array([self._slot]), 1),
-            self._round_time,
-        )
+        self._published = leading(self._pool, np.array([self._slot]), 1)
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         self._poses = body_poses(*self._chain, observation.position)
@@ -153,6 +168,8 @@ class ContactFilter:
             return fault
         if self._published_time == -math.inf:
             return []
-        age = self._time - self._published_time
-        table = rounds.refresh(self._published, age, self._now, self._poses, self._uncertainty, self._context)
-        return self._roster.contacts(table, self._time)
+        age, lag = self._time - self._published_time, _LAG * observation.noise.correlation_time
+        table = rounds.refresh(
+            self._published, age, lag, self._now, self._poses, self._uncertainty, self._context
+        )
+        return self._roster.contacts(table, self._time, self._inquiry.slipping(self._time))

@@ -85,7 +85,7 @@ def add_duals(
     """Append a particle for each proposal to the live ones, and return their new number."""
     grown = pool[order[0]]
     credit = _credit(grown, terms, frame, context) if terms.siblings and live else 0.0
-    worst = grown.misfit + _MARGIN if live else math.inf
+    worst, present = (grown.misfit + _MARGIN, grown.count) if live else (math.inf, 0)
     tries = _ASTRAY_TRIES
     for b, base in enumerate(terms.bases):
         for row in range(min(len(proposals.costs), _ON_LESSER_BASES if b else len(order))):
@@ -105,7 +105,7 @@ def add_duals(
                         else tries - astray
                     )
                     # One round says little, so simplicity alone must not carry a particle that fits worse.
-                    live += count >= terms.leader[0].count or particle.misfit < worst
+                    live += count >= present or particle.misfit < worst
     return live
 
 
@@ -180,9 +180,20 @@ def _spawn(
         )
         particle.astray[particle.count - 1] = astray
         c.store(particle.trend, BLOCK * (particle.count - 1) + FORCE, c.unrotate(pose, rate))
+        if k >= 0 and not sibling:
+            _slide_on(particle, leader, k, frame.poses, surface)
         fresh += k < 0
     particle.evidence = leader.evidence - cost - _DEATH_COST * max(leader.count - particle.count, 0)
     update(particle, frame, terms.age, context)
+
+
+@c.inner_kernel
+def _slide_on(particle: Record, leader: Record, k: int, poses: Array, surface: Surface) -> None:
+    """The particle's newest contact moves as the leader's contact k did."""
+    new = particle.count - 1
+    before, now = poses[surface.bodies[leader.faces[k]]], poses[surface.bodies[particle.faces[new]]]
+    c.store(particle.trend, BLOCK * new, c.unrotate(now, c.rotate(before, c.vector(leader.trend, BLOCK * k))))
+    c.store(particle.drift[new], 0, c.unrotate(now, c.rotate(before, c.vector(leader.drift[k]))))
 
 
 @c.inner_kernel

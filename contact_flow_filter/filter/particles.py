@@ -31,6 +31,7 @@ PARTICLE = np.dtype(
         ("evidence", float),  # log-probability of all that was measured, given this hypothesis
         ("penalty", float),  # what the surface and the friction cones take off that, at present
         ("misfit", float),  # chi-square of the last residual
+        ("breadth", float),  # log-volume of the prediction of that residual, over that of its noise
         ("state", float, STATE),  # the kernel's mean and covariance, from the measurements alone
         ("covariance", float, (STATE, STATE)),
         ("fitted", float, STATE),  # the likeliest state that is on the surface and inside the cones
@@ -60,6 +61,11 @@ SCRATCH = np.dtype(
     ],
     align=True,
 )
+
+
+def count_of(particles: Array) -> int:
+    """The first particle's number of contacts."""
+    return int(particles[0]["count"])
 
 
 @c.kernel

@@ -28,6 +28,7 @@ class Rules(NamedTuple):
 @c.kernel
 def resample(pool: Array, slots: Array, most: int, rules: Rules, bodies: Array) -> int:
     """Reorder `slots` so that the survivors come first, heaviest first, and return their number."""
+    _even_out(pool, slots)
     for i in range(len(slots)):
         slot, particle = slots[i], pool[slots[i]]
         for k in range(particle.count - 1, -1, -1):
@@ -53,6 +54,24 @@ def resample(pool: Array, slots: Array, most: int, rules: Rules, bodies: Array) 
             slots[i], slots[kept] = slots[kept], slots[i]
             kept += 1
     return kept
+
+
+@c.inner_kernel
+def _even_out(pool: Array, slots: Array) -> None:
+    """Take back what a particle gains on the leader merely by making a narrower prediction.
+
+    Under a force that is steadier than the motion model expects, one of two equal modes would gain a quarter
+    of the difference in breadth in every round. And two contacts that stick would outweigh one that slides,
+    though they fit no better.
+    """
+    for i in range(len(slots) - 1, -1, -1):
+        particle, first = pool[slots[i]], pool[slots[0]]
+        broader, more = particle.breadth - first.breadth, particle.count - first.count
+        if not more:
+            particle.evidence += min(max(broader, -0.4), 0.4) / 4
+        elif broader * more < 0 and (particle.misfit - first.misfit) * more > -2.0:
+            particle.evidence += min(max(broader, -2.0), 2.0) / 2
+        particle.breadth = 0.0
 
 
 @c.inner_kernel

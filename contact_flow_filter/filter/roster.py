@@ -7,7 +7,7 @@ from contact_flow_filter.filter import summary
 from contact_flow_filter.values import Array, Contact
 
 _CONFIRMATION = 0.006  # [s] for which a further contact must hold before it is reported
-_MODESTY = 1.5  # a wide belief misses modes, so it is too sure; this power fits the simulated frequencies
+_WARY_CONFIRMATION = 0.06  # the same, while it may be a sliding contact that has moved on
 
 
 class Roster:
@@ -22,19 +22,22 @@ class Roster:
     def clear(self) -> None:
         self._pressing_since, self._known, self.reported = {}, {}, {}
 
-    def contacts(self, table: Array, time: float) -> list[Contact]:
+    def contacts(self, table: Array, time: float, wary: bool) -> list[Contact]:
         """From a table with the columns of `summary`; oldest first."""
-        self._relabel(table[:, summary.LABEL].tolist())
-        contacts, reported, pressing = [], {}, {}
-        for row in table:
-            values = row.tolist()
-            label = int(values[summary.LABEL])
-            force = math.hypot(*values[summary.FORCE : summary.FORCE + 3])
-            if force < self._min_force * (0.75 if label in self.reported else 1.0):
-                continue
-            pressing[label] = self._pressing_since.get(label, time)
-            if label not in self.reported and len(table) > 1 and time - pressing[label] < _CONFIRMATION:
-                continue
+        rows = {
+            int(values[summary.LABEL]): (row, values)
+            for row, values in zip(table, table.tolist(), strict=True)
+        }
+        self._relabel(list(rows))
+        self._pressing_since = {
+            label: self._pressing_since.get(label, time)
+            for label, (_, values) in rows.items()
+            if math.hypot(*values[summary.FORCE : summary.FORCE + 3])
+            >= self._min_force * (0.75 if label in self.reported else 1.0)
+        }
+        contacts, reported = [], {}
+        for label in self._confirmed(time, _WARY_CONFIRMATION if wary else _CONFIRMATION, len(rows)):
+            row, values = rows[label]
             if label not in self._known:
                 self._known[label] = next(self._ids)
             reported[label] = self._known[label]
@@ -46,17 +49,25 @@ class Roster:
                     row[summary.FORCE : summary.FORCE + 3],
                     row[summary.NORMAL : summary.NORMAL + 3],
                     row[summary.COVARIANCE : summary.COVARIANCE + 9].reshape(3, 3),
-                    values[summary.PROBABILITY] ** _MODESTY,
+                    values[summary.PROBABILITY],
                 )
             )
-        self.reported, self._pressing_since = reported, pressing
+        self.reported = reported
         return sorted(contacts, key=lambda contact: contact.id)
 
-    def _relabel(self, labels: list[float]) -> None:
+    def _confirmed(self, time: float, wait: float, sets: int) -> list[int]:
+        """A further contact must wait, but not so as to leave a gap after the last one that was reported."""
+        since = self._pressing_since
+        ready = [
+            label for label in since if label in self.reported or sets == 1 or time - since[label] >= wait
+        ]
+        return ready or (list(since)[:1] if self.reported else [])
+
+    def _relabel(self, labels: list[int]) -> None:
         """When the lead passes to a particle that knows a set under another label, the id stays."""
         gone = [label for label in self.reported if label not in labels]
         if gone:
-            new = [int(label) for label in labels if label not in self.reported]
+            new = [label for label in labels if label not in self.reported]
             for old, label in zip(gone, new, strict=False):
                 self._known[label] = self.reported[label] = self.reported.pop(old)
                 del self._known[old]

@@ -6,7 +6,7 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.filter import summary
 from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.filter.motion import sliding
-from contact_flow_filter.filter.particles import BLOCK, FORCE, drop_contact, force_of, point_of, widen
+from contact_flow_filter.filter.particles import BLOCK, FORCE, Record, drop_contact, force_of, point_of, widen
 from contact_flow_filter.filter.update import Context, update
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.values import UNMEASURED, Array
@@ -14,7 +14,9 @@ from contact_flow_filter.values import UNMEASURED, Array
 _GAIN_ERROR = 0.01
 """Of each sensor. A misfit within this share of the signal is no sign of another contact. Joint torques alone
 allow so many pairs of contacts that they must miss by three times as much."""
-_LAG = 0.012  # [s] of a sliding point behind the truth
+_CRAWL = 0.02  # [m/s]
+_STILL_FORCE = 6.0  # [N/s] a slower trend is mostly noise
+_GLIDE = 0.06  # of a force; one that changes by more within the lag has jumped, and will not go on so
 _INSTANT = 1e-4  # [s]
 
 
@@ -62,10 +64,23 @@ def doubtful(pool: Array, slot: int, bodies: Array, loose: float) -> bool:
 
 
 @c.kernel
+def slider(particles: Array) -> int:
+    """The label of the first particle's contact that most surely slides, or -1."""
+    most, chosen = 0.3, -1
+    for k in range(particles[0].count):
+        if sliding(particles[0], k) > most and c.norm(c.vector(particles[0].trend, BLOCK * k)) > _CRAWL:
+            most, chosen = sliding(particles[0], k), particles[0].sets[k]
+    return chosen
+
+
+@c.kernel
 def refresh(
-    published: Array, age: float, frame: Frame, poses: Array, uncertainty: Array, context: Context
+    published: Array, age: float, lag: float, frame: Frame, poses: Array, uncertainty: Array, context: Context
 ) -> Array:
-    """A table of a particle's contacts at `poses`, their forces brought up to date with the frame."""
+    """A table of a particle's contacts at `poses`, their forces brought up to date with the frame.
+
+    What slides or glides is carried on by the `lag` [s] of the estimate behind the truth.
+    """
     particle, surface = published[0], context.surface
     context.spare[0] = particle
     update(context.spare[0], frame, max(age, _INSTANT), context)
@@ -74,7 +89,7 @@ def refresh(
         face, row = particle.faces[k], table[k]
         pose, normal = poses[surface.bodies[face]], c.vector(surface.normals[face])
         point = c.add(
-            point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + _LAG) * sliding(particle, k)
+            point_of(particle, k), c.vector(particle.trend, BLOCK * k), (age + lag) * sliding(particle, k)
         )
         height = c.dot(c.subtract(point, c.vector(surface.centres[face])), normal)
         lift = (
@@ -82,6 +97,14 @@ def refresh(
         )  # the plane of a groove's wall is no guide
         c.store(row, summary.POSITION, c.to_root(pose, c.add(point, normal, lift)))
         c.store(row, summary.NORMAL, c.rotate(pose, normal))
-        c.store(row, summary.FORCE, c.rotate(pose, force_of(context.spare[0], k)))
+        c.store(row, summary.FORCE, c.rotate(pose, _ahead(context.spare[0], k, lag)))
         row[summary.LABEL], row[summary.LINK] = particle.sets[k], surface.links[face]
     return table
+
+
+@c.inner_kernel
+def _ahead(particle: Record, k: int, lag: float) -> c.Vector:
+    force, rate = force_of(particle, k), c.vector(particle.trend, BLOCK * k + FORCE)
+    squared = c.dot(rate, rate)
+    jump = squared * (lag / _GLIDE) ** 2 / (c.dot(force, force) + 1e-9)
+    return c.add(force, rate, lag * squared / (squared + _STILL_FORCE**2) / (1 + jump))

@@ -12,6 +12,7 @@ from contact_flow_filter.values import Array
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _TEMPERATURE = 3.0  # the likelihood is only nearly right, so its odds are taken with a grain of salt
+_MISSED = 0.2  # share of a wide belief about several contacts that lies in modes which it lacks
 _CANDIDATES = 12
 _LOYALTY = 0.5  # share of its own weight that the particle published last gets on top
 
@@ -64,6 +65,8 @@ def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: 
         for j, other in enumerate(slots):
             if weights[j] > 1e-5:
                 _add_uncertainty(pool[other], weights[j], point, poses, surface, table[k])
+        if pool[chosen].count > 1:
+            table[k, PROBABILITY] *= 1 - _MISSED * (1 - table[k, PROBABILITY] ** 12)
     return int(chosen)
 
 

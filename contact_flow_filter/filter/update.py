@@ -65,8 +65,8 @@ def update(particle: Record, frame: Frame, period: float, context: Context) -> N
         motion.follow(particle, k, c.add(step, normal, -c.dot(step, normal)), expected, change, period)
 
     strain, slant = _constrain(particle, surface, friction, work)
-    particle.misfit = misfit + strain
-    particle.evidence -= cost + (misfit + math.log(volume)) / 2
+    particle.misfit, particle.breadth = misfit + strain, math.log(volume)
+    particle.evidence -= cost + (misfit + particle.breadth) / 2
     particle.evidence -= min(period, 0.02) * (
         (slant + strain / (2 + strain / _TOLERANCE)) / _SLANT_TIME + _CONTACT_COST * particle.count
     )
