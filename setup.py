@@ -31,7 +31,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "report/page.html", "report/page.js"]},
+    package_data={NAME: ["py.typed", "report/page.html", "report/*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         *(
@@ -44,10 +44,10 @@ setup(
         "matplotlib>=3.7",
         "mujoco>=3.3",
         "numba>=0.60",
-        "numpy>=2",
+        "numpy>=1.26",
         f"onnxruntime-gpu>=1.20; {HAS_GPU_WHEEL}",
         f"onnxruntime>=1.20; {NO_GPU_WHEEL}",
-        "pin>=3.4",
+        "pin>=2.7",
         "platformdirs>=4",
         "plotly>=5.20",
         "pycollada>=0.8",

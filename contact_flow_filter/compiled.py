@@ -22,6 +22,7 @@ Vector = tuple[float, float, float]
 _OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
 }
@@ -41,17 +42,18 @@ def kernel(function: Function, **options: bool) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     try:
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+        return cast(Function, numba.njit(**_OPTIONS | options)(function))
     finally:
         numba.config.CACHE_DIR = theirs
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays.
+    """A kernel that only kernels call, and that allocates nothing.
 
-    Counting them is atomic, and costs more than the arithmetic of a small kernel.
+    It need not count references to its arrays, which is atomic and costs more than a small kernel's
+    arithmetic. It is kept on disk as part of its callers.
     """
-    return kernel(function, _nrt=False, forceinline=True)
+    return kernel(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, cache=False)
 
 
 @inner_kernel
@@ -100,7 +102,7 @@ def squared_distance(a: Vector, b: Vector) -> float:
     return dot(offset, offset)
 
 
-@inner_kernel
+@kernel
 def tangents(normal: Vector) -> tuple[Vector, Vector]:
     """Two unit vectors that complete a right-handed frame whose z is the unit `normal`."""
     first = cross((1.0, 0.0, 0.0) if abs(normal[0]) < 0.7 else (0.0, 1.0, 0.0), normal)

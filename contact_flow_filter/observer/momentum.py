@@ -76,20 +76,28 @@ def _advance(
         now[_RESIDUAL, i], now[_MEASURED, i] = bias[i] - measured[i], measured[i]
     for j in range(len(position)):
         now[_POSITION, WRENCH + j], now[_VELOCITY, WRENCH + j] = position[j], velocity[j]
-    if clock[0] == 0:
-        stages[0], stages[1] = now, now
-    else:
-        mean = (now + previous) / 2
+    mean, gain = np.zeros_like(previous), 1.0
+    _blend(mean, now, 1.0)
+    if clock[0]:
+        _blend(mean, previous, 0.5)
         for j in range(WRENCH, len(bias)):
             mean[_ACCELERATION, j] = (now[_VELOCITY, j] - previous[_VELOCITY, j]) / period
             for i in range(len(bias)):
                 mean[_RESIDUAL, i] += (inertia[i, j] + previous_inertia[i, j]) / 2 * mean[_ACCELERATION, j]
         gain = _gain(bandwidth, period)
-        stages[0] += gain * (mean - stages[0])
-        stages[1] += gain * (stages[0] - stages[1])
         _measure_jitter(now, previous, slopes, jitter, clock, period)
-    previous[:], previous_inertia[:] = now, inertia
+    _blend(stages[0], mean, gain)
+    _blend(stages[1], stages[0], gain)
+    _blend(previous, now, 1.0)
+    _blend(previous_inertia, inertia, 1.0)
     clock[0] += 1
+
+
+@c.inner_kernel
+def _blend(matrix: Array, towards: Array, share: float) -> None:
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
+            matrix[i, j] = (1 - share) * matrix[i, j] + share * towards[i, j]
 
 
 @c.inner_kernel

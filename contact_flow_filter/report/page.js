@@ -5,8 +5,8 @@
   const { scenes, shell, events } = run;
   const colour = (id) => run.colours[id % run.colours.length];
   const size = (vector) => Math.hypot(...vector);
-  const xyz = (points) => ({ x: points.map((p) => p[0]), y: points.map((p) => p[1]), z: points.map((p) => p[2]) });
   const config = { displaylogo: false, responsive: true };
+  const margin = { l: 50, r: 10, t: 40, b: 40 };
   const slider = byId("slider");
 
   function element(tag, text, style = {}) {
@@ -16,48 +16,7 @@
     return made;
   }
 
-  function placedShell(scene) {
-    return shell.vertices.map(([x, y, z], index) => {
-      const m = scene.poses[shell.bodies[index]];
-      return [0, 4, 8].map((row) => m[row] * x + m[row + 1] * y + m[row + 2] * z + m[row + 3]);
-    });
-  }
-
-  function contactTraces(contact) {
-    const tint = colour(contact.id);
-    const direction = contact.force.map((value) => value / size(contact.force));
-    const length = 0.04 * Math.sqrt(size(contact.force)) + 0.04;
-    const behind = (distance) => contact.position.map((value, i) => value - distance * direction[i]);
-    const particles = contact.particles.map((p) => p.map((mm, i) => contact.position[i] + mm / 1000));
-    const [u, v, w] = direction.map((value) => [value]);
-    return [
-      { type: "scatter3d", mode: "markers", ...xyz(particles), marker: { size: 3, color: tint } },
-      { type: "scatter3d", mode: "lines", ...xyz([behind(length), behind(0.03)]), line: { width: 9, color: tint } },
-      { type: "cone", ...xyz([contact.position]), u, v, w, anchor: "tip", sizemode: "absolute", sizeref: 0.08,
-        colorscale: [[0, tint], [1, tint]], showscale: false },
-    ].map((trace) => ({ ...trace, hoverinfo: "skip" }));
-  }
-
-  // One cube holds the arm through the whole run, so that the view does not jump.
-  const ranges = (() => {
-    const origins = xyz(scenes.flatMap((scene) => scene.poses.map((m) => [m[3], m[7], m[11]])));
-    const spans = Object.values(origins).map((all) => [Math.min, Math.max].map((f) => all.reduce((a, b) => f(a, b))));
-    const half = Math.max(...spans.map(([low, high]) => high - low)) / 2 + 0.2;
-    return spans.map(([low, high]) => [(low + high) / 2 - half, (low + high) / 2 + half]);
-  })();
-
-  function drawArm(scene) {
-    const [i, j, k] = shell.triangles;
-    const arm = { type: "mesh3d", ...xyz(placedShell(scene)), i, j, k, hoverinfo: "skip",
-      color: scene.fault ? "#e8b4b4" : "#d9dde2", lighting: { ambient: 0.7, diffuse: 0.45, specular: 0.15 },
-      lightposition: { x: -1e4, y: 1e4, z: 1e5 } };
-    const [xaxis, yaxis, zaxis] = ranges.map((range) => ({ range, showspikes: false, color: "#888", nticks: 5 }));
-    const camera = { eye: { x: 0.7, y: -0.7, z: 0.2 }, center: { x: 0, y: 0, z: 0 } };
-    return Plotly.react("arm", [arm, ...scene.contacts.flatMap(contactTraces)], {
-      margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: "camera",
-      scene: { xaxis, yaxis, zaxis, camera, aspectmode: "cube" },
-    }, config);
-  }
+  const drawArm = armView(byId("arm"), shell, run.centre, run.radius);
 
   function drawPlots() {
     const x = scenes.map((scene) => scene.time);
@@ -77,7 +36,7 @@
     ];
     const axis = (text, domain, more) => ({ title: { text }, domain, rangemode: "tozero", fixedrange: true, ...more });
     return Plotly.newPlot("plots", traces, {
-      margin: { l: 50, r: 10, t: 10, b: 40 }, legend: { orientation: "h", y: 1.07 }, hovermode: "x",
+      margin, legend: { orientation: "h", y: 1.07 }, hovermode: "x",
       xaxis: { title: { text: "Time [s]" }, anchor: "y3" },
       yaxis: axis("Force [N]", [0.58, 1]), yaxis2: axis("Count", [0.36, 0.53], { dtick: 1 }),
       yaxis3: axis("Residual", [0, 0.31]),
@@ -90,18 +49,26 @@
     return scene.contacts.map((c) => element("span", `#${c.id} ${c.link}, ${size(c.force).toFixed(1)} N`, { color: colour(c.id) }));
   }
 
+  // The cursor lies over the plots, since moving a shape within them would draw them again.
+  function moveCursor() {
+    const [from, to] = byId("plots").layout.xaxis.range;
+    const share = (scenes[slider.value].time - from) / (to - from);
+    byId("cursor").style.left = `calc(${margin.l}px + ${share} * (100% - ${margin.l + margin.r}px))`;
+    byId("cursor").hidden = share < 0 || share > 1;
+  }
+
   let waiting = false;
   function show(index) {
     slider.value = index;
     if (waiting) return;
     waiting = true;
-    requestAnimationFrame(async () => {
+    requestAnimationFrame(() => {
       const scene = scenes[slider.value];
       waiting = false;
       byId("clock").textContent = `${scene.time.toFixed(2)} s`;
       byId("now").replaceChildren(...describe(scene));
-      const cursor = { type: "line", x0: scene.time, x1: scene.time, yref: "paper", y0: 0, y1: 1, line: { width: 1 } };
-      await Promise.all([drawArm(scene), Plotly.relayout("plots", { shapes: [cursor] })]);
+      moveCursor();
+      drawArm({ ...scene, contacts: scene.contacts.map((c) => ({ ...c, colour: colour(c.id) })) });
       document.body.dataset.shown = scene.time;
     });
   }
@@ -141,6 +108,7 @@
   listEvents();
   drawPlots().then((plots) => {
     plots.on("plotly_click", (click) => show(indexAt(click.points[0].x)));
+    plots.on("plotly_relayout", moveCursor);
     const busy = (scene) => scene.contacts.reduce((total, contact) => total + size(contact.force), 0);
     show(scenes.reduce((best, scene, index) => (busy(scene) > busy(scenes[best]) ? index : best), 0));
   });

@@ -27,13 +27,16 @@ def write_page(journal: Journal, title: str, path: Path) -> None:
         scenes.append(
             {"poses": _rounded(body_poses(*arm.chain, position)[:, :3].reshape(-1, 12), 3), **_scene(scene)}
         )
+    origins = np.reshape([scene["poses"] for scene in scenes], (-1, 4))[:, 3].reshape(-1, 3)
+    centre = (origins.min(axis=0) + origins.max(axis=0)) / 2  # of the whole run, so the view does not jump
     run = {
         "title": title,
         "summary": f"{arm.name}, {journal.time:.1f} s, {len(journal.events)} contacts, "
         f"blind at {100 * journal.blind / max(journal.samples, 1):.1f}% of {journal.samples} samples",
         "colours": COLOURS,
         "shell": {"vertices": _rounded(vertices, 4), "bodies": bodies.tolist(),
-                  "triangles": triangles.T.tolist()},
+                  "triangles": triangles.tolist()},
+        "centre": _rounded(centre, 3), "radius": np.linalg.norm(origins - centre, axis=1).max() + 0.15,
         "scenes": scenes,
         "events": [
             {"id": number, "link": event.peak.link, "start": event.start, "end": event.end,
@@ -44,7 +47,7 @@ def write_page(journal: Journal, title: str, path: Path) -> None:
     }  # fmt: skip
     head, middle, tail = (files(__package__) / "page.html").read_text("utf-8").split("@insert@")
     data = json.dumps(run, separators=(",", ":")).replace("<", "\\u003c")  # names cannot end the script
-    script = (files(__package__) / "page.js").read_text("utf-8")
+    script = "".join((files(__package__) / name).read_text("utf-8") for name in ("view.js", "page.js"))
     path.write_text(f"{head}{data}{middle}{get_plotlyjs()};\n{script}{tail}", "utf-8")
 
 

@@ -32,8 +32,9 @@ class Arm:
         self.lower = np.array(self.model.lowerPositionLimit[7:])
         self.upper = np.array(self.model.upperPositionLimit[7:])
         self.chain = _describe_chain(self.model)
+        parent = "parentJoint" if hasattr(pin.Frame, "parentJoint") else "parent"  # Pinocchio 2, for numpy 1
         self.links: dict[str, tuple[int, Array]] = {
-            frame.name: (frame.parentJoint - 1, np.array(frame.placement.homogeneous))
+            frame.name: (getattr(frame, parent) - 1, np.array(frame.placement.homogeneous))
             for frame in self.model.frames
             if frame.type == pin.FrameType.BODY
         }

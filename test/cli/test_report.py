@@ -1,9 +1,21 @@
+import io
 import shutil
 
+import numpy as np
 import pytest
+from matplotlib.colors import rgb_to_hsv, to_rgb
+from matplotlib.image import imread
 from support import command, edited_urdf
 
+from contact_flow_filter.palette import COLOURS
+
 NAME = "</script><img src=x onerror=alert(1)>"
+
+
+def pixels_in(page, colour):
+    """Of the 3D view, in that colour's hue."""
+    pixels = rgb_to_hsv(imread(io.BytesIO(page.locator("#arm").screenshot()))[..., :3])
+    return np.sum((abs(pixels[..., 0] - rgb_to_hsv(to_rgb(colour))[0]) < 0.02) & (pixels[..., 1] > 0.5))
 
 
 def test_the_report_works_offline_in_a_browser(bag, tmp_path):
@@ -23,9 +35,7 @@ def test_the_report_works_offline_in_a_browser(bag, tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         page.wait_for_selector("body[data-shown]")
         assert page.locator("#now span").count() == 2
-        assert (
-            page.evaluate("document.getElementById('arm').data.map(trace => trace.type)").count("cone") == 2
-        )
+        assert all(pixels_in(page, colour) > 30 for colour in COLOURS[:2])
         assert page.locator("#events tr").count() == 2
         assert page.locator("#events td").nth(1).inner_text().startswith(NAME)
         assert page.locator("body > img, td img").count() == 0
@@ -33,6 +43,10 @@ def test_the_report_works_offline_in_a_browser(bag, tmp_path):
         playwright.expect(page.locator("#now")).to_contain_text("Blind")
         page.locator("#slider").fill("100")
         playwright.expect(page.locator("#now")).to_contain_text("Nothing touches")
+        assert pixels_in(page, COLOURS[0]) == 0
+        before = page.locator("#arm").screenshot()
+        page.locator("#arm").drag_to(page.locator("#arm"), target_position={"x": 50, "y": 250}, steps=5)
+        assert page.locator("#arm").screenshot() != before
         page.locator("#events tr").nth(1).click()
         playwright.expect(page.locator("#now span")).to_have_count(2)
     assert errors == []
