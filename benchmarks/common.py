@@ -1,9 +1,11 @@
 """The arms that the benchmarks run on, and what they all report."""
 
 import argparse
+import itertools
 import os
 import platform
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import files
 from pathlib import Path
@@ -62,6 +64,13 @@ def observe(
             observer.add_wrench(sample.time, sample.wrench)
         run.append((None if isinstance(result, Fault) else result, sample.contacts))
     return run
+
+
+def phases(run: Run) -> Iterator[range]:
+    """The stretches with the same true contacts."""
+    for _, group in itertools.groupby(range(len(run)), lambda tick: [contact.id for contact in run[tick][1]]):
+        ticks = list(group)
+        yield range(ticks[0], ticks[-1] + 1)
 
 
 def hardware() -> str:

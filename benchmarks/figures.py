@@ -90,9 +90,14 @@ def rows(results: Results, intervals: bool = True) -> list[dict[str, str]]:
     return table
 
 
-def calibration(results: Results, method: str = "ours") -> list[tuple[float, int, float, float]]:
+def calibration(results: Results, wrench: bool = True) -> list[tuple[float, int, float, float]]:
     """For each fifth of the published probability: its start, the estimates in it, their mean, the truth."""
-    phases = [phase for methods in results.values() for phase in methods.get(method, [])]
+    phases = [
+        phase
+        for experiment, methods in results.items()
+        if (experiment != "joints-only") == wrench
+        for phase in methods.get("ours", [])
+    ]
     stated, errors = (pooled(phases or [{}], key) for key in ("probability", "paired_cm"))
     bins = [(low, (stated >= low) & (stated < low + 0.2 + 0.1 * (low > 0.7))) for low in np.arange(5) / 5]
     return [

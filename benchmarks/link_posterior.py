@@ -9,14 +9,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.common import add_arm_option, load_arm, observe, table
-from benchmarks.trials import make_filter, phases
+from benchmarks.common import add_arm_option, load_arm, observe, phases, table
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import body_poses, sensor_map
 from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.sample_quality import in_root
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import WORN
+from contact_flow_filter.tracker import build_filter
 from contact_flow_filter.values import WRENCH, Array, Observation
 
 _TAPS = Scenario(pushes=((0.5, 1.0),), length=1.4, move=1.5, ramp=0.2, forces=(10.0, 30.0))
@@ -61,7 +62,8 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
-    (arm, surface), ours = load_arm(options.urdf), make_filter("ours", options.urdf, 0, 1, None)
+    arm, surface = load_arm(options.urdf)
+    ours, _ = build_filter(arm, surface, Settings(use_base_wrench=False), live=False)
     run = observe(options.urdf, _TAPS, options.trials, options.seed, False, WORN)
     right: Counter[str] = Counter()
     for phase in phases(run):

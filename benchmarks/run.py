@@ -81,12 +81,14 @@ def main() -> None:
                 results[job.experiment].setdefault(method, []).extend(phases)
     bins = [
         {
+            "Base sensor": "yes" if wrench else "no",
             "Published probability": f"{low:.1f}–{low + 0.2:.1f}",
             "Estimates": str(count),
             "Mean": f"{mean:.2f}",
             "Measured": f"{true:.2f}",
         }
-        for low, count, mean, true in figures.calibration(results)
+        for wrench in (True, False)
+        for low, count, mean, true in figures.calibration(results, wrench)
     ]
     heading = (
         f"Simulated. {hardware()}. Seeds: {options.seed} + 1000 × the experiment's number + the batch's."

@@ -1,7 +1,6 @@
 """Running filters over simulated trials, and noting how each did in each phase."""
 
 import gc
-import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks import posterior
 from benchmarks.baselines import BASELINES, Tuning
-from benchmarks.common import Run, load_arm
+from benchmarks.common import Run, load_arm, phases
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.settings import FlowSettings, Settings
@@ -58,13 +57,6 @@ def make_filter(method: str, urdf: Path, seed: int, most: int, tuning: Tuning | 
             return None
         sampler, most = FlowSampler(session, arm, surface, np.random.default_rng(seed)), min(most, 2)
     return BASELINES[method](arm, surface, tuning or Tuning(), sampler, most, seed)
-
-
-def phases(run: Run) -> Iterator[range]:
-    """The stretches with the same true contacts."""
-    for _, group in itertools.groupby(range(len(run)), lambda tick: [contact.id for contact in run[tick][1]]):
-        ticks = list(group)
-        yield range(ticks[0], ticks[-1] + 1)
 
 
 def posteriors(urdf: Path, run: Run) -> Targets:

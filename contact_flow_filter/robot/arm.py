@@ -10,7 +10,7 @@ import pinocchio as pin
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.robot.kinematics import Chain
 from contact_flow_filter.robot.urdf import Urdf
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import WRENCH, Array
 
 MAX_JOINTS = 12
 _MOVABLE = ("revolute", "continuous", "prismatic")
@@ -133,8 +133,7 @@ def _floating_model(urdf: Urdf, chain: Sequence[str]) -> pin.Model:
 
 
 def _describe_chain(model: pin.Model) -> Chain:
-    data = model.createData()
-    pin.forwardKinematics(model, data, pin.neutral(model))
-    joints = range(2, model.njoints)
-    twists = np.array([np.ravel(data.joints[joint].S) for joint in joints])
+    data, zero, joints = model.createData(), pin.neutral(model), range(2, model.njoints)
+    jacobians = (pin.computeJointJacobian(model, data, zero, joint) for joint in joints)
+    twists = np.array([jacobian[:, WRENCH + j] for j, jacobian in enumerate(jacobians)])
     return Chain(np.array([model.jointPlacements[joint].homogeneous for joint in joints]), twists)

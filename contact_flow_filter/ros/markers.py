@@ -1,5 +1,6 @@
 """What RViz shows: each contact's point, force and label, or a sign that the estimator is blind."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from contact_flow_filter.palette import colour_of
 from contact_flow_filter.ros.outputs import set_vector
 from contact_flow_filter.values import Contact, Fault
 
+_ASIDE = 0.17  # [m]
 _LIFETIME = Duration(sec=2)  # a dead node must not leave a contact on the screen
 
 
@@ -22,25 +24,38 @@ def contact_markers(frame: str, contacts: Sequence[Contact]) -> MarkerArray:
         size, colour = float(np.linalg.norm(contact.force)), colour_of(contact.id)
         # The length grows with the root of the force, so that both 2 N and 100 N fit on the screen.
         direction, length = contact.force / size, 0.04 + 0.04 * size**0.5
-        point = _marker(frame, "point", contact.id, Marker.SPHERE, colour, (0.02, 0.02, 0.02))
+        tail = contact.position - length * direction
+        point = _marker(frame, "point", contact.id, Marker.SPHERE, colour, (0.025, 0.025, 0.025))
         set_vector(point.pose.position, contact.position)
-        arrow = _marker(frame, "force", contact.id, Marker.ARROW, colour, (0.011, 0.028, 0.04))
-        arrow.points = [set_vector(Point(), contact.position - back * direction) for back in (length, 0.008)]
-        label = _marker(frame, "label", contact.id, Marker.TEXT_VIEW_FACING, colour, (0.0, 0.0, 0.045))
-        set_vector(label.pose.position, contact.position - (length + 0.06) * direction + [0.0, 0.0, 0.05])
-        label.text = f"{contact.link}\n{size:.1f} N"
-        markers += [point, arrow, label]
+        arrow = _marker(frame, "force", contact.id, Marker.ARROW, colour, (0.015, 0.038, 0.05))
+        arrow.points = [set_vector(Point(), end) for end in (tail, contact.position - 0.01 * direction)]
+        # An arrow may point at the viewer, so its label stands aside, on a line from its tail.
+        aside = np.array([-direction[1], direction[0], 0.0])
+        aside *= math.copysign(1.0, aside @ tail)
+        foot = tail + _ASIDE * aside + [0.0, 0.0, _ASIDE]
+        line = _marker(frame, "line", contact.id, Marker.LINE_LIST, colour, (0.003, 0.0, 0.0))
+        line.points = [set_vector(Point(), end) for end in (tail, foot)]
+        label = _text(frame, "label", contact.id, colour, 0.05, f"{contact.link}\n{size:.1f} N")
+        set_vector(label.pose.position, foot + np.array([0.0, 0.0, 0.06]))
+        markers += [point, arrow, line, label]
     return MarkerArray(markers=markers)
 
 
 def blind_markers(frame: str, fault: Fault) -> MarkerArray:
-    colour = "#d9a400" if fault.passing else "#e02020"
-    ring = _marker(frame, "blind", 0, Marker.CYLINDER, colour, (0.6, 0.6, 0.005))
-    ring.color.a = 0.6
-    sign = _marker(frame, "blind", 1, Marker.TEXT_VIEW_FACING, colour, (0.0, 0.0, 0.055))
-    sign.pose.position.z = 1.45
-    sign.text = "BLIND\n" + textwrap.fill(fault.message, 48)
-    return MarkerArray(markers=[_cleared(frame), ring, sign])
+    colour = "#d9a400" if fault.passing else "#ff2020"
+    disc = _marker(frame, "blind", 0, Marker.CYLINDER, colour, (0.6, 0.6, 0.005))
+    sign = _text(frame, "blind", 1, colour, 0.15, "BLIND")
+    reason = _text(frame, "blind", 2, colour, 0.05, textwrap.fill(fault.message, 44))
+    sign.pose.position.z, reason.pose.position.z = 1.48, 1.38 - 0.03 * len(reason.text.splitlines())
+    return MarkerArray(markers=[_cleared(frame), disc, sign, reason])
+
+
+def _text(frame: str, group: str, number: int, colour: str, height: float, text: str) -> Marker:
+    """Lighter than its colour, to be read on a dark ground."""
+    marker = _marker(frame, group, number, Marker.TEXT_VIEW_FACING, colour, (0.0, 0.0, height))
+    tint, marker.text = marker.color, text
+    tint.r, tint.g, tint.b = (0.35 + 0.65 * value for value in (tint.r, tint.g, tint.b))
+    return marker
 
 
 def _cleared(frame: str) -> Marker:
