@@ -78,9 +78,7 @@ def main() -> None:
             row["Both nodes, warm [s]"] = until_ready(*nodes)
             speed = subprocess.run([*api, "run"], capture_output=True, check=True).stdout.split()[-1]
             rows.append(row | {"API, times real time": f"{float(speed):.1f}"})
-    print(
-        f"{hardware()}\n\nThe very first start, on the Panda with no kernel compiled: {first} s\n\n{table(rows)}"
-    )
+    print(f"{hardware()}\n\nThe Panda, with no kernel compiled yet: {first} s\n\n{table(rows)}")
 
 
 if __name__ == "__main__":

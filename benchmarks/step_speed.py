@@ -58,23 +58,19 @@ def main() -> None:
     (arm, surface), rng = load_arm(options.urdf), np.random.default_rng(0)
     run = observe(options.urdf, SCENARIOS["moving"], options.trials, seed=5)
     contact_filter, proposer = build_filter(arm, surface, Settings(), live=False)
-    sampling, ask = [0.0], proposer.ask
-
-    def timed_ask(request: object) -> bool:
-        started = time.perf_counter()
-        ask(request)
-        sampling[0] += time.perf_counter() - started
-        return True
-
-    proposer.ask = timed_ask
+    # The sampler has a thread of its own in the node. Here it works between the steps.
+    requests, sample = [], proposer.ask
+    proposer.ask = lambda request: requests.append(request) or True
     steps, marks, alive, full = (defaultdict(list) for _ in range(4))
     gc.freeze()
     for tick, (observation, truth) in enumerate(run):
         if observation is None:
             continue
-        started = time.perf_counter() - sampling[0]
+        started = time.perf_counter()
         contact_filter.step(observation)
-        steps[len(truth)].append(time.perf_counter() - sampling[0] - started)
+        steps[len(truth)].append(time.perf_counter() - started)
+        if requests:
+            sample(requests.pop())
         alive[len(truth)].append(contact_filter.live)
         if truth and contact_filter.live and tick % 500 == 250:
             marks[len(truth)].append(yardstick(arm, surface, len(truth), rng))

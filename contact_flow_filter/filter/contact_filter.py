@@ -31,6 +31,7 @@ _MOST_SHARES = 4
 _MODEL_TIME = 0.04  # [s] in which the model's error counts as one independent sample
 _LAG = 0.6  # of the estimate behind the truth, in the residual's correlation times
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
+_SHARE = 24  # particles that one step weighs with ease
 _DUAL_ROOM = 24
 _MODES = 4  # of the belief that a new contact is added to
 
@@ -70,12 +71,12 @@ class ContactFilter:
         if not self._shares_left:
             self._begin_round(observation)  # asks the sampler for proposals
         self._move_and_weigh_share()
-        if not self._shares_left:
+        if self._shares_left <= 1:  # all are weighed; a late answer gets a second chance
             self._add_dual_particles()
             self._resample()
-            if self.live:
-                self._manage_sets(observation)
-                self._choose_what_to_publish(observation)
+        if not self._shares_left and self.live:
+            self._manage_sets(observation)
+            self._choose_what_to_publish(observation)
         return self._report(observation)
 
     def release(self) -> list[Contact]:
@@ -127,13 +128,13 @@ class ContactFilter:
 
     def _move_and_weigh_share(self) -> None:
         # The first and last steps of a round have other work, so those between take the particles.
-        first = self._shares_left == _MOST_SHARES
-        end = 0 if first else self._done + math.ceil((self.live - self._done) / max(self._shares_left - 1, 1))
+        self._shares_left -= 1
+        end = (self.live, self.live, min(self.live, max(_SHARE, self.live // 2)), 0)[self._shares_left]
         if end > self._done:
             rounds.update_share(
                 self._pool, self._order[self._done : end], self._frame, self._period, self._context
             )
-        self._done, self._shares_left = end, self._shares_left - 1
+        self._done = end
 
     def _add_dual_particles(self) -> None:
         if answer := self._inquiry.proposals(self._round_time):
@@ -143,6 +144,7 @@ class ContactFilter:
         rules = self._management.rules(self._inquiry.searching(self._time), without)
         slots = self._order[: self.live]
         self.live = resample(self._pool, slots, self._settings.particles, rules, self._surface.bodies)
+        self._done = self.live
 
     def _manage_sets(self, observation: Observation) -> None:
         """Remove a set that the residual can do without."""
