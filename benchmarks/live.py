@@ -9,8 +9,8 @@ import argparse
 import gc
 import itertools
 import os
-import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -62,11 +62,11 @@ class Rig:
         self.executor = EventsExecutor()
         self.executor.add_node(node)
         self.nodes: dict[str, psutil.Popen] = {}
-        self.tick = 0
+        self.log, self.tick = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
 
     def start(self, name: str) -> None:
         command = [Path(sys.executable).with_name(name), "-p", f"urdf:={self.urdf}"]
-        self.nodes[name] = psutil.Popen(command, stderr=subprocess.DEVNULL)
+        self.nodes[name] = psutil.Popen(command, stderr=self.log)
 
     def on_contacts(self, raw: bytes) -> None:
         tick = 1000 * int.from_bytes(raw[4:8], "little") + int.from_bytes(raw[8:12], "little") // 10**6
@@ -98,6 +98,16 @@ class Rig:
                 return 0.02 * (tries + 1)
         raise SystemExit("The nodes do not answer.")
 
+    def restart(self, name: str) -> float:
+        """Seconds until the new process says that it is ready; the data flow all the while."""
+        self.nodes[name].kill()
+        self.log.truncate(0)
+        started = time.perf_counter()
+        self.start(name)
+        while b"Ready" not in os.pread(self.log.fileno(), 10**4, 0) and self.nodes[name].poll() is None:
+            self.run(0.02)
+        return time.perf_counter() - started
+
     def cpu_seconds(self) -> float:
         return sum(sum(node.cpu_times()[:2]) for node in self.nodes.values())
 
@@ -123,9 +133,9 @@ def with_faults(rig: Rig, seconds: float) -> None:
             break
         if restarts and elapsed > seconds * (0.7 - 0.1 * len(restarts)):
             rig.run((-rig.tick) % _TRIAL / 1000)  # a push while the observer zeroes is another experiment
-            rig.nodes[name := restarts.pop()].kill()
-            rig.start(name)
-            print(f"{elapsed:5.0f} s: {name} killed; answers again after {rig.until_answered():.2f} s")
+            ready = rig.restart(name := restarts.pop())
+            recoveries.append(rig.until_answered())
+            print(f"{elapsed:5.0f} s: {name} killed; ready in {ready:.1f} s, back in {recoveries[-1]:.2f} s")
         latency = rig.run(min(seconds / 20, 20.0))
         last = np.flatnonzero(np.isfinite(rig.run(1.3, muted)))
         recoveries.append(rig.until_answered())

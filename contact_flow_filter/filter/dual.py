@@ -84,7 +84,12 @@ def add_duals(
 ) -> int:
     """Append a particle for each proposal to the live ones, and return their new number."""
     grown = pool[order[0]]
-    credit = _credit(grown, terms, frame, context) if terms.siblings and live else 0.0
+    credit, (own, rebuilt) = 0.0, _newcomers(grown, terms.bases[0])
+    if terms.siblings and live and rebuilt >= 0:
+        # What the leader has over a proposal of the very same contacts, its siblings get too.
+        context.spare[0] = terms.bases[0]
+        _spawn(context.spare[0], own, terms, terms.siblings, grown.astray[rebuilt], frame, context)
+        credit = log_weight(grown) - log_weight(context.spare[0]) - 1.0
     worst, present = (grown.misfit + _MARGIN, grown.count) if live else (math.inf, 0)
     tries = _ASTRAY_TRIES
     for b, base in enumerate(terms.bases):
@@ -118,22 +123,18 @@ def _point(proposals: Proposals, row: int, k: int) -> Point:
     )
 
 
-@c.kernel
-def _credit(grown: Record, terms: Terms, frame: Frame, context: Context) -> float:
-    """What the leader has over a proposal of the very same contacts, which its siblings get too."""
+@c.inner_kernel
+def _newcomers(grown: Record, base: Record) -> tuple[tuple[Point, Point], int]:
+    """The contacts that a particle has beyond a base, as a proposal, and the first one's index or -1."""
     first = last = -1
     for k in range(grown.count):
-        if slot_of(terms.bases[0], grown.sets[k]) < 0:
+        if slot_of(base, grown.sets[k]) < 0:
             first, last = k if first < 0 else first, k
-    if first < 0 or grown.count - terms.bases[0].count != 1 + (first != last):
-        return 0.0
     pair = (
         (grown.faces[first], point_of(grown, first), force_of(grown, first)),
         (grown.faces[last], point_of(grown, last), force_of(grown, last)),
     )
-    context.spare[0] = terms.bases[0]
-    _spawn(context.spare[0], pair, terms, first >= 0, grown.astray[first], frame, context)
-    return log_weight(grown) - log_weight(context.spare[0]) - 1.0
+    return pair, first if grown.count - base.count == 1 + (first != last) else -1
 
 
 @c.kernel

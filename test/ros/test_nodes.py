@@ -229,13 +229,17 @@ def test_the_example_controller_yields_and_stops(graph):
         "controller", line=[sys.executable, Path(__file__).parents[2] / "examples" / "yield_to_push.py"]
     )
     start_all(graph, "-p", "scenario:=steady")
-    graph.until(lambda: len(commands) > 30 and all(np.any(c.data) for c in commands[-30:]))
-    before = np.array(torques[-1].position)
-    graph.spin(0.3)
-    assert (np.array(torques[-1].position) - before) @ torques[-1].effort > 1e-3  # the push does work
+
+    def work():
+        """Of a push on the arm, which would stand still but for the controller."""
+        if len(torques) < 200 or len(commands) < 10 or not all(np.any(c.data) for c in commands[-10:]):
+            return 0.0
+        first, last = torques[-200], torques[-1]
+        return np.subtract(last.position, first.position) @ first.effort
+
+    graph.until(lambda: work() > 1e-3)
     graph.processes.pop("estimator").kill()
     graph.spin(0.3)
     commands.clear()
-    graph.until(lambda: len(commands) > 10)
-    assert np.linalg.norm(torques[-1].effort) > 0.3
+    graph.until(lambda: len(commands) > 10 and np.linalg.norm(torques[-1].effort) > 1.0)
     assert not np.any([command.data for command in commands[-5:]])
