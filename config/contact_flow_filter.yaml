@@ -42,7 +42,7 @@
       com: [0.0, 0.0, 0.0]
 
     observer:
-      # Of each of the two low-pass stages [1/s]. Forces lag by 2 / this.
+      # Of each of the two low-pass stages [1/s]. Residuals lag by 2 / this.
       bandwidth: 200.0
       # If the driver low-passes the efforts, its cutoff, which is then undone [Hz].
       effort_cutoff: 0.0

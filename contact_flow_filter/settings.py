@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from contact_flow_filter.errors import SettingsError
 
 Triple = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
+Sign = Annotated[Literal[1, -1], BeforeValidator(lambda sign: int(sign) if sign in ("1", "-1") else sign)]
 
 
 class _Group(BaseModel):
@@ -33,7 +34,7 @@ class WrenchSensor(_Group):
     rpy: Triple = Field(
         default=(0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad]."
     )
-    sign: Literal[1, -1] = Field(
+    sign: Sign = Field(
         default=1,
         description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction.",
     )
@@ -52,7 +53,7 @@ class ObserverSettings(_Group):
         default=200.0,
         ge=20,
         le=1000,
-        description="Of each of the two low-pass stages [1/s]. Forces lag by 2 / this.",
+        description="Of each of the two low-pass stages [1/s]. Residuals lag by 2 / this.",
     )
     effort_cutoff: float = Field(
         default=0.0,
@@ -96,7 +97,7 @@ class Settings(_Group):
     use_base_wrench: bool = Field(
         default=True, description="Whether there is a force/torque sensor under the base."
     )
-    effort_sign: Literal[1, -1] = Field(
+    effort_sign: Sign = Field(
         default=1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
     )
     gravity: Triple = Field(default=(0.0, 0.0, -9.81), description="Gravity in the root link [m/s²].")

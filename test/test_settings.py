@@ -39,6 +39,11 @@ def test_files_as_people_save_them(tmp_path, keys, encoding):
     assert load(tmp_path / "my params.yaml") == EXPECTED
 
 
+@pytest.mark.parametrize("sign", ["-1", "-1.0", "'-1'"])
+def test_a_sign_as_people_type_it(sign):
+    assert load(assignments=[f"effort_sign:={sign}"]).effort_sign == -1
+
+
 def test_an_assignment_overrides_a_named_node_which_overrides_the_wildcard(tmp_path):
     path = tmp_path / "p.yaml"
     path.write_text("contact_observer: {ros__parameters: {seed: 2}}\n/**: {ros__parameters: {seed: 1}}")

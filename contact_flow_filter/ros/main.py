@@ -33,6 +33,7 @@ def ros_session(arguments: list[str]) -> Iterator[Any]:
     """Start rclpy, and yield an executor. Signals are left to Python."""
     try:
         import rclpy
+        from rclpy.exceptions import InvalidTopicNameException
         from rclpy.experimental import EventsExecutor
         from rclpy.signals import SignalHandlerOptions
     except ImportError as error:
@@ -47,6 +48,8 @@ def ros_session(arguments: list[str]) -> Iterator[Any]:
         ) from error
     try:
         yield EventsExecutor()  # a fifth of the default executor's cost for each message
+    except InvalidTopicNameException as error:
+        raise ContactFlowError(f"{error}\nMend it in the parameters topics.*.") from error
     finally:
         rclpy.try_shutdown()
 

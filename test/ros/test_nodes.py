@@ -1,6 +1,7 @@
 """The nodes as separate processes, over DDS. Under load messages get lost, so nothing here counts on all."""
 
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -209,11 +210,10 @@ def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
     [
         (["--ros-args", "-p", "use_base_wrenh:=false"], "use_base_wrench"),
         (["-p", "urdf:=nowhere.urdf"], "nowhere.urdf"),
+        (["-p", "topics.joint_states:=joint states"], "topics.*"),
     ],
 )
 def test_a_bad_parameter_ends_a_node_with_a_message(ros, arguments, message):
-    import subprocess
-
     done = subprocess.run(
         [*entry_point("ros.main", "observer"), *arguments], capture_output=True, text=True, timeout=60
     )
