@@ -60,15 +60,15 @@ def resample(pool: Array, slots: Array, most: int, rules: Rules, bodies: Array) 
 def _even_out(pool: Array, slots: Array) -> None:
     """Take back what a particle gains on the leader merely by making a narrower prediction.
 
-    Under a force that is steadier than the motion model expects, one of two equal modes would gain a quarter
-    of the difference in breadth in every round. And two contacts that stick would outweigh one that slides,
+    Under a force that is steadier than the motion model expects, one of two equal modes would gain half of
+    the difference in breadth in every round. And two contacts that stick would outweigh one that slides,
     though they fit no better.
     """
     for i in range(len(slots) - 1, -1, -1):
         particle, first = pool[slots[i]], pool[slots[0]]
         broader, more = particle.breadth - first.breadth, particle.count - first.count
         if not more:
-            particle.evidence += min(max(broader, -0.4), 0.4) / 4
+            particle.evidence += min(max(broader, -0.2), 0.2) / 2
         elif broader * more < 0 and (particle.misfit - first.misfit) * more > -2.0:
             particle.evidence += min(max(broader, -2.0), 2.0) / 2
         particle.breadth = 0.0

@@ -175,8 +175,8 @@ def test_resampling_keeps_light_modes_and_merges_twins(surface):
 def test_a_narrower_prediction_alone_wins_nothing(surface):
     pool, slots = pool_at(surface, [[30_000], [50_000]], np.full((2, 1, 3), 9.0)), np.arange(2)
     for _ in range(500):
-        pool["breadth"] = 1.0, 1.2
-        pool["evidence"] -= pool["breadth"] / 4  # what a Kalman filter expects under a constant force
+        pool["breadth"] = 1.0, 1.1
+        pool["evidence"] -= pool["breadth"] / 2  # as an update has it, when both fit exactly
         assert resample(pool, slots, 100, Rules(0, 0, 1.0), surface.bodies) == 2
     assert pool["evidence"][0] == pytest.approx(pool["evidence"][1])
 
