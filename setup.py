@@ -26,7 +26,7 @@ ROS_MESSAGES = (
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor",
     license="Apache-2.0",
     python_requires=">=3.11",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
 from contact_flow_filter.errors import RecordingError
@@ -118,10 +119,7 @@ def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
     if Rotation.from_matrix(rotation).magnitude() < 0.06 and np.linalg.norm(shift) < 0.02:
         return Finding("ok", "sensor pose", "It fits the motion to within 2 cm and 3 degrees.")
     pose = pose_from(np.array(settings.wrench_sensor.xyz), np.array(settings.wrench_sensor.rpy))
-    xyz, rpy = (
-        pose[:3, 3] + shift,
-        Rotation.from_matrix(rotation @ pose[:3, :3]).as_euler("xyz", suppress_warnings=True),
-    )
+    xyz, rpy = pose[:3, 3] + shift, pin.rpy.matrixToRpy(rotation @ pose[:3, :3])
     return Finding(
         "FAULT",
         "sensor pose",
