@@ -11,9 +11,8 @@ from contact_flow_filter.filter.proposals import Request
 from contact_flow_filter.filter.rounds import momentary_frame
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.kinematics import body_poses, in_root
 from contact_flow_filter.robot.surface import Surface, snap
-from contact_flow_filter.simulation.sample_quality import in_root
 from contact_flow_filter.values import Array, Belief, Contact, Observation
 
 PARTICLES = 100

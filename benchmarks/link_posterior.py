@@ -11,10 +11,9 @@ import numpy as np
 
 from benchmarks.common import add_arm_option, load_arm, observe, phases, table
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, sensor_map
+from contact_flow_filter.robot.kinematics import body_poses, in_root, sensor_map
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.simulation.sample_quality import in_root
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import WORN
 from contact_flow_filter.tracker import build_filter

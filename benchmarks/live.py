@@ -62,7 +62,7 @@ class Rig:
         self.executor = EventsExecutor()
         self.executor.add_node(node)
         self.nodes: dict[str, psutil.Popen] = {}
-        self.log, self.tick = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
+        self.log, self.tick = tempfile.TemporaryFile(), 0  # noqa: SIM115
 
     def start(self, name: str) -> None:
         command = [Path(sys.executable).with_name(name), "-p", f"urdf:={self.urdf}"]
@@ -101,10 +101,9 @@ class Rig:
     def restart(self, name: str) -> float:
         """Seconds until the new process says that it is ready; the data flow all the while."""
         self.nodes[name].kill()
-        self.log.truncate(0)
-        started = time.perf_counter()
+        started, end = time.perf_counter(), os.fstat(self.log.fileno()).st_size
         self.start(name)
-        while b"Ready" not in os.pread(self.log.fileno(), 10**4, 0) and self.nodes[name].poll() is None:
+        while b"Ready" not in os.pread(self.log.fileno(), 10**5, end) and self.nodes[name].poll() is None:
             self.run(0.02)
         return time.perf_counter() - started
 

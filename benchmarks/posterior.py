@@ -9,9 +9,8 @@ import ot
 from benchmarks.point_particles import qp_errors
 from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
 from contact_flow_filter.robot.surface import SPACING, Surface, snap
-from contact_flow_filter.simulation.sample_quality import in_root
 from contact_flow_filter.values import Array, Contact, Observation
 
 _FRICTION = 0.65  # the true 0.5, and room for the turn of the normal within a face

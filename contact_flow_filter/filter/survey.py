@@ -13,7 +13,7 @@ from contact_flow_filter.filter import summary
 from contact_flow_filter.filter.marginal import COLUMNS, FORCE, MISFIT, PRIOR, weigh
 from contact_flow_filter.filter.particles import PARTICLE, add_contact
 from contact_flow_filter.filter.rounds import momentary_frame
-from contact_flow_filter.robot.kinematics import Chain
+from contact_flow_filter.robot.kinematics import Chain, in_root
 from contact_flow_filter.robot.surface import SPACING, Surface, nearest_face, onto_face
 from contact_flow_filter.values import Array, Observation
 
@@ -63,9 +63,7 @@ class Survey:
 
     def draw(self, poses: Array) -> Array:
         """Equally weighted points in the root link."""
-        faces = self._faces[self._drawn]
-        own = poses[self._surface.bodies[faces]]
-        return np.array(np.einsum("nij,nj->ni", own[:, :3, :3], self._surface.centres[faces]) + own[:, :3, 3])
+        return in_root(poses, self._bodies[self._drawn], self._cells[self._drawn, :3])
 
     def _weigh(self, observation: Observation) -> tuple[Array, Array]:
         """The cells' weights and the bodies' poses. A residual is remembered by its strength."""

@@ -66,6 +66,11 @@ def contact_residual(rows: Array, body: int, point: Array, force: Array) -> Arra
     return residual
 
 
+def in_root(poses: Array, bodies: Array, points: Array) -> Array:
+    """Points that are each given in a body, in the root link."""
+    return np.array(np.einsum("...ab,...b->...a", poses[bodies, :3, :3], points) + poses[bodies, :3, 3])
+
+
 def axis_frames(chain: Chain) -> Array:
     """For each body, a frame that depends on the joint axes alone; its pose in the body, (bodies, 4, 4).
 

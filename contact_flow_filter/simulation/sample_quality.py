@@ -11,7 +11,7 @@ from contact_flow_filter.flow.sampler import Sampler, Source
 from contact_flow_filter.observer.error_model import per_channel
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.simulation.scenarios import draw_faces, draw_point, draw_slant
 from contact_flow_filter.values import Array
@@ -39,10 +39,6 @@ def draw_problem(arm: Arm, surface: Surface, count: int, rng: np.random.Generato
             rows, body, points[-1], rng.uniform(10, 25) * direction / np.linalg.norm(direction)
         )
     return Problem(Request(poses, residual, np.diag(deviations**2), True), np.array(points))
-
-
-def in_root(poses: Array, bodies: Array, points: Array) -> Array:
-    return np.array(np.einsum("...ab,...b->...a", poses[bodies, :3, :3], points) + poses[bodies, :3, 3])
 
 
 def errors(truth: Array, pairs: Array) -> dict[str, float]:

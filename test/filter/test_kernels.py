@@ -15,8 +15,8 @@ from contact_flow_filter.filter.particles import PARTICLE, SCRATCH, add_contact,
 from contact_flow_filter.filter.resampling import Rules, resample
 from contact_flow_filter.filter.rounds import update_share
 from contact_flow_filter.filter.update import Context
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
-from contact_flow_filter.simulation.sample_quality import draw_problem, in_root
+from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
+from contact_flow_filter.simulation.sample_quality import draw_problem
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 

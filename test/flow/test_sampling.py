@@ -15,10 +15,11 @@ from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.flow.runtime import Session, open_model
 from contact_flow_filter.flow.sampler import Sampler
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.kinematics import in_root
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import FlowSettings
-from contact_flow_filter.simulation.sample_quality import draw_problem, in_root, score_source
+from contact_flow_filter.simulation.sample_quality import draw_problem, score_source
 
 MODELS = share_directory() / "models"
 
