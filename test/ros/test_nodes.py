@@ -143,6 +143,7 @@ def test_late_nodes_services_restarts_and_silence(graph):
     graph.processes.pop("observer").kill()
     graph.says("contact_estimator", "Start observer_node")
     graph.start("observer")
+    graph.until(lambda: "Ready" in graph.log("observer"))  # answers from before may still be queued
     answers()
     graph.stop("sim_arm")
     assert graph.says("contact_observer", "stale").level == b"\x02"
