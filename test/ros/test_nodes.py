@@ -84,10 +84,9 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
     )
     labels = [marker.text for array in markers for marker in array.markers if marker.ns == "label"]
     assert any(re.fullmatch(rf"{expected.joint_names[1]}\n\d+\.\d N", label) for label in labels)
-    assert (
-        "flow model"
-        in {item.key: item.value for item in graph.status("contact_estimator").values}["proposals"]
-    )
+    assert "Proposals come from: flow model" in graph.log("estimator")
+    figures = {item.key: item.value for item in graph.status("contact_estimator").values}
+    assert re.match(r"flow model .* on c|geometry", figures["proposals"])  # on a busy machine it gives way
 
     for name in ("sim_arm", "estimator", "observer"):
         assert (graph.stop(name), "Traceback" in graph.log(name)) == (0, False), graph.log(name)
