@@ -160,7 +160,12 @@ class ContactFilter:
         self._survey.reset()
         particles = self._pool, self._order[: self.live]
         self._slot = summary.summarise(
-            *particles, self._slot, self._now.poses, self._surface, self._uncertainty
+            *particles,
+            self._slot,
+            self._management.together,
+            self._now.poses,
+            self._surface,
+            self._uncertainty,
         )
         self._published = leading(self._pool, np.array([self._slot]), 1)
 

@@ -7,6 +7,7 @@ the sets are in doubt and a proposal that lacks it wins.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from contact_flow_filter.filter.likelihood import Frame
 from contact_flow_filter.filter.particles import BLOCK, FORCE, MAX_CONTACTS
@@ -67,6 +68,8 @@ class Management:
         """Whether it may have one too many."""
         self.lone = -1
         """The label of its contact, if it has just one, and that is firm enough to report."""
+        self.together = False
+        """Whether two of its contacts came at about the same time."""
 
     def young(self, time: float) -> list[int]:
         return [label for label, life in self._lives.items() if time - life.born < _YOUTH]
@@ -93,7 +96,7 @@ class Management:
 
         forces = [math.hypot(*state[BLOCK * k + FORCE : BLOCK * (k + 1)]) for k in range(len(labels))]
         self.lone = labels[0] if len(labels) == 1 and forces[0] >= self._min_force else -1
-        self._lives = {label: self._lives.get(label) or _Life(time) for label in labels}
+        self._keep_lives(labels, time)
         needless, young = -1, False
         self.in_doubt = doubtful(pool, slot, self._context.surface.bodies, _LOOSE)
         for k, (label, force) in enumerate(zip(labels, forces, strict=True)):
@@ -107,6 +110,12 @@ class Management:
                 if life.needless(time, without, error) or (faded and without < _EXPLAINED):
                     needless = label
         return needless
+
+    def _keep_lives(self, labels: list[int], time: float) -> None:
+        if labels != list(self._lives):
+            self._lives = {label: self._lives.get(label) or _Life(time) for label in labels}
+            births = sorted(life.born for life in self._lives.values())
+            self.together = any(later - earlier < _YOUTH for earlier, later in pairwise(births))
 
     def fault(self, time: float, reporting: bool) -> Fault | None:
         """A first contact that fits poorly is held back. Established ones get a moment to find a newcomer."""

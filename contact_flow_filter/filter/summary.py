@@ -12,7 +12,8 @@ from contact_flow_filter.values import Array
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _TEMPERATURE = 3.0  # the likelihood is only nearly right, so its odds are taken with a grain of salt
-_MISSED = 0.2  # share of a wide belief about several contacts that lies in modes which it lacks
+_MISSED = 0.1  # share of a wide belief about several contacts that lies in modes which it lacks
+_MISSED_TOGETHER = 0.35  # the same if two of them came at once, so that neither was ever seen alone
 _CANDIDATES = 12
 _LOYALTY = 0.5  # share of its own weight that the particle published last gets on top
 
@@ -34,7 +35,9 @@ def _weights(pool: Array, slots: Array) -> Array:
 
 
 @c.kernel
-def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: Surface, table: Array) -> int:
+def summarise(
+    pool: Array, slots: Array, published: int, together: bool, poses: Array, surface: Surface, table: Array
+) -> int:
     """Choose the particle to publish, never an average of modes; put its contacts' uncertainty in `table`.
 
     It is the one with the most belief near its contacts and on their links. Returns its slot;
@@ -66,7 +69,8 @@ def summarise(pool: Array, slots: Array, published: int, poses: Array, surface: 
             if weights[j] > 1e-5:
                 _add_uncertainty(pool[other], weights[j], point, poses, surface, table[k])
         if pool[chosen].count > 1:
-            table[k, PROBABILITY] *= 1 - _MISSED * (1 - table[k, PROBABILITY] ** 12)
+            missed = _MISSED_TOGETHER if together else _MISSED
+            table[k, PROBABILITY] *= 1 - missed * (1 - table[k, PROBABILITY] ** 50)
     return int(chosen)
 
 

@@ -25,6 +25,7 @@ _AVERAGED = 2.0  # times less sensor noise that the memory is worth; the model's
 _REACH = 0.6  # [m] the lever that gives a first guess of the force
 _WORST = 40.0  # chi-square above the best that one residual can count for
 _LOYALTY = 1.15  # another place must hold this much more belief to take over from the last one
+_BOLDNESS, _SUREST = 1.6, 0.98  # the weights are cautious; these fit the probability to simulated pushes
 _ZERO = 0.0, 0.0, 0.0
 
 
@@ -142,3 +143,4 @@ def _describe(
                 start = summary.COVARIANCE + 3 * a
                 c.store(row, start, c.add(c.vector(row, start), offset, weights[n] * offset[a]))
                 row[start + a] += weights[n] * _CELL**2
+    row[summary.PROBABILITY] = _SUREST * (1 - max(1 - row[summary.PROBABILITY], 0.0) ** _BOLDNESS)

@@ -185,7 +185,7 @@ def test_two_equal_modes_are_both_kept_and_never_averaged(arm, surface):
     pool, slots = pool_at(surface, [[30_000], [50_000]], np.full((2, 1, 3), 9.0)), np.arange(2)
     poses, table = body_poses(*arm.chain, np.zeros(7)), np.zeros((3, summary.COLUMNS))
     places = in_root(poses, surface.bodies[[30_000, 50_000]], surface.centres[[30_000, 50_000]])
-    assert [summary.summarise(pool, slots, last, poses, surface, table) for last in (0, 1)] == [0, 1]
+    assert [summary.summarise(pool, slots, last, False, poses, surface, table) for last in (0, 1)] == [0, 1]
     assert table[0, summary.PROBABILITY] == pytest.approx(0.5, abs=0.01)
     offset = places[0] - places[1]
     np.testing.assert_allclose(
@@ -193,3 +193,15 @@ def test_two_equal_modes_are_both_kept_and_never_averaged(arm, surface):
     )
     drawn = summary.draw(pool, slots, 0, np.random.default_rng(0).normal(size=(100, 3)), poses, surface)
     assert (np.linalg.norm(drawn[:, None] - places, axis=2) < 0.005).sum(axis=0).tolist() == [50, 50]
+
+
+@pytest.mark.parametrize(("modes", "lower"), [(1, False), (2, True)])
+def test_a_wide_belief_about_contacts_that_came_at_once_is_trusted_less(arm, surface, modes, lower):
+    faces = [[20_000, 30_000], [20_000, 50_000]][:modes]
+    pool, slots = pool_at(surface, faces, np.full((modes, 2, 3), 9.0)), np.arange(modes)
+    poses, tables = body_poses(*arm.chain, np.zeros(7)), np.zeros((2, 3, summary.COLUMNS))
+    for together, table in zip((False, True), tables, strict=True):
+        summary.summarise(pool, slots, 0, together, poses, surface, table)
+    in_turn, at_once = tables[:, 1, summary.PROBABILITY]
+    assert (at_once < 0.8 * in_turn) == lower
+    assert in_turn == pytest.approx(1 / modes, abs=0.06)
