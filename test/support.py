@@ -24,6 +24,10 @@ def samples_of(scenario=TWO_PUSHES, trials=3, seed=3, installation=IDEAL, urdf=N
     return tuple(simulate(arm, load_surface(arm), scenario, trials, seed, installation))
 
 
+def changed(samples, field, change, start=0.0, end=np.inf):
+    return [s._replace(**{field: change(s)}) if start <= s.time < end else s for s in samples]
+
+
 def estimator_with(urdf=None, **parameters):
     named = {name.replace("__", "."): value for name, value in parameters.items()}
     return ContactEstimator(urdf or reference_urdf(), Settings.from_parameters(named))

@@ -29,10 +29,10 @@ class Correction:
         channels = len(momentum.residual)
         self._first = 0 if wrench else WRENCH
         self._detector = Detector(channels, channels - self._first)
-        self._regressor = np.zeros((channels, len(learner.mean)))
+        self.regressor = np.zeros((channels, len(learner.mean)))
         self._acceleration_noise = np.zeros(channels - WRENCH)
         self._pending: deque[Lesson] = deque()
-        self._activity, self._recent = 0.0, np.zeros(channels)
+        self.activity, self._recent = 0.0, np.zeros(channels)
         self._joints = Joints(learner, channels - WRENCH)
         self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
         self.residual = np.zeros(channels)
@@ -52,10 +52,10 @@ class Correction:
         acceleration = error_model.significant(momentum.acceleration, self._acceleration_noise)
         inertial = self._dynamics.regressor(momentum.position, momentum.velocity, acceleration)
         friction = self._joints.friction_state
-        error_model.fill_regressor(self._regressor, inertial, momentum.stages, friction, momentum.bandwidth)
+        error_model.fill_regressor(self.regressor, inertial, momentum.stages, friction, momentum.bandwidth)
         if refreshed := time - self._refreshed > 0.99 * _REFRESH:
             self._refresh(time, wrench_period, acceleration, trusting)
-        self.residual = _correct(momentum.residual, self._regressor, self.learner.mean, self._first)
+        self.residual = _correct(momentum.residual, self.regressor, self.learner.mean, self._first)
         if not trusting:
             self._detector.judge(self.residual, min(time - self._time, _GUARD))
         if self._detector.touched and not (self.touched or refreshed):
@@ -74,11 +74,11 @@ class Correction:
         period = _REFRESH if self._refreshed == -math.inf else time - self._refreshed
         self._refreshed = time
         moving = _activity(momentum.velocity, acceleration)
-        self._activity = max(moving, self._activity * math.exp(-period / _CALMING))
-        learner.elapse(period, self._activity)
+        self.activity = max(moving, self.activity * math.exp(-period / _CALMING))
+        learner.elapse(period, self.activity)
 
         sensor, self._acceleration_noise = momentum.noise(wrench_period)
-        own = error_model.without_pushes(self._regressor, momentum.stages, momentum.bandwidth, sensor)
+        own = error_model.without_pushes(self.regressor, momentum.stages, momentum.bandwidth, sensor)
         self._joints.advance(
             period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor
         )
@@ -89,16 +89,16 @@ class Correction:
         if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
             self._sampled = time
             self.lesson = Lesson(
-                time, self._regressor.copy(), momentum.residual.copy(), sensor, self._activity, ripple
+                time, self.regressor.copy(), momentum.residual.copy(), sensor, self.activity, ripple
             )
             self._pending.append(self.lesson)
-        guard = _GUARD if self._activity > 0.02 else _GUARD_AT_REST
+        guard = _GUARD if self.activity > 0.02 else _GUARD_AT_REST
         while self._pending and (trusting or time - self._pending[0].time > guard):
             learnt = learner.learn(self._pending.popleft())
             self._recent += learnt * (not trusting and guard == _GUARD_AT_REST)
         self._recent *= math.exp(-period / _UNDOING)
 
-        model = learner.uncertainty(own, self._activity)
+        model = learner.uncertainty(own, self.activity)
         if self._recent @ self.residual < 0:  # what was just learnt may have been a push too faint to notice
             model += np.outer(self._recent, self._recent) / 16
         if self._first:

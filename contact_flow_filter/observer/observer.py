@@ -10,12 +10,13 @@ from contact_flow_filter.errors import RobotError
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.error_model import prior_covariance
+from contact_flow_filter.observer.hindsight import ZEROING
 from contact_flow_filter.observer.learner import Learner
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.pace import paced, stale_after
 from contact_flow_filter.observer.streams import Streams
 from contact_flow_filter.observer.tare import TareWatch
-from contact_flow_filter.observer.zeroing import ZEROING, Zeroing
+from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
@@ -94,7 +95,7 @@ class Observer:
         self._bad_wrench = not _finite(wrench)
         if self._bad_wrench or not self._settings.use_base_wrench:
             return
-        wrench, tared = self._tare.restore(wrench, self.correction.residual)
+        wrench, tared = self._tare.restore(wrench, self.correction.touched)
         if tared:
             self._tared_at = self._streams.joint_time
             self.correction.learner.variances[:WRENCH] += (3 * self._tare.typical_step) ** 2

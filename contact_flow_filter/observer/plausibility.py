@@ -30,7 +30,7 @@ JOINT_MISMATCH = Fault(
 _WRENCH_MISMATCH = Fault(
     "wrench_mismatch",
     "Model mismatch: the base wrench does not fit. "
-    "Check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
+    "If nothing touches the arm, check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
 )
 _DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
 _MOMENT = 0.2  # [s]
@@ -113,34 +113,3 @@ class Probation:
         # A sensor that is turned reads as large a change as it should, in another direction.
         turned = self._wrench and abs(error - 2 * shared) < 0.3 * change
         return bool(error < 2.5**2 * change and (turned or shared**2 > 0.6 * change * error))
-
-
-class Release:
-    """If the arm was held while it was zeroed, letting go looks like a push that undoes what was learnt."""
-
-    def __init__(self, learnt: Array, has_wrench: bool) -> None:
-        self._weights = np.ones(len(learnt))
-        # The wrench counts only if it is untared, and so has a known zero.
-        untared = has_wrench and np.linalg.norm(learnt[:3]) < 100
-        self._weights[:WRENCH] = [_LEVER / 2] * 3 + [0.5] * 3 if untared else 0.0
-        self._learnt = self._weights * learnt
-        self._size = np.linalg.norm(self._learnt)
-        self._since = self._undone_since = math.inf
-        self.watching = bool(self._size > 2.0)
-        """Only the first touch can be such a release."""
-
-    def judge(self, time: float, residual: Array, touched: bool) -> tuple[bool, bool]:
-        """Whether the residual may be such a release, and whether it has turned out to be one."""
-        change = self._weights * residual
-        undone = -(change @ self._learnt) / self._size**2
-        self._since = min(self._since, time) if touched else self._since
-        age = time - self._since
-        possible = (
-            touched and age < 2.0 and 0.8 * np.linalg.norm(change) < undone * self._size < 1.6 * self._size
-        )
-        if not possible:
-            self.watching, self._undone_since = age < 0.1, math.inf
-            self._since = self._since if touched else math.inf
-            return False, False
-        self._undone_since = min(self._undone_since, time) if undone > 0.55 else math.inf
-        return True, time - self._undone_since > 0.08

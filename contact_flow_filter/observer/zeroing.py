@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.hindsight import ZEROING, Hindsight, Prior
 from contact_flow_filter.observer.momentum import MomentumObserver
-from contact_flow_filter.observer.plausibility import Probation, Release, fault_at_zeroing
+from contact_flow_filter.observer.plausibility import Probation, fault_at_zeroing
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _DURATION = 0.16  # [s] of data in which the arm is taken to be untouched
-
-ZEROING = Fault("zeroing", "Zeroing the sensors. Do not touch the arm for a moment.")
 
 
 class Zeroing:
@@ -21,9 +20,9 @@ class Zeroing:
         self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault
     ) -> None:
         self._momentum, self._correction, self._has_wrench = momentum, correction, has_wrench
-        self._prior = correction.learner.mean.copy(), correction.learner.covariance.copy()
+        self._prior = Prior(correction)
         self._left, self._time = _DURATION, math.inf
-        self._release: Release | None = None
+        self._hindsight: Hindsight | None = None
         self._probations: list[Probation] = []
         self.fault: Fault | None = fault
         self.again = False
@@ -34,7 +33,7 @@ class Zeroing:
 
     def trust(self) -> None:
         """The model was changed on purpose, so a change of its load proves nothing."""
-        self._release, self._probations = None, []
+        self._hindsight, self._probations = None, []
 
     def update(self, time: float) -> None:
         correction = self._correction
@@ -47,27 +46,21 @@ class Zeroing:
         faults = [
             probation.judge(time, self._signals(), correction.touched) for probation in self._probations
         ]
-        if self._release and self._release.watching:
-            held, self.again = self._release.judge(time, correction.residual, correction.touched)
-            faults.append(ZEROING if held else None)
+        if self._hindsight:
+            faults.append(self._hindsight.judge(time, self._momentum.residual))
+            self.again = self._hindsight.spoilt
         self.fault = min(filter(None, faults), key=lambda fault: fault.passing, default=None)
 
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
-        lesson, (mean, covariance), signals = self._correction.lesson, self._prior, self._signals()
-        assert lesson is not None
-        joints, calibrated = lesson.regressor[WRENCH:], signals.copy()
-        calibrated[2] -= lesson.regressor @ mean
-        doubt = (
-            joints @ covariance @ joints.T
-            + lesson.sensor[WRENCH:, WRENCH:]
-            + 9 * lesson.activity * np.eye(len(joints))
-        )
+        signals, doubt = self._signals(), self._prior.doubt()[WRENCH:, WRENCH:]
+        calibrated = np.array([*signals[:2], self._prior.correct(signals[2])])
         earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)
         self._probations = [
             Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
         ]
-        self._release = Release(calibrated[2], self._has_wrench)
+        self._hindsight = Hindsight(self._correction, self._prior, signals, self._has_wrench)
+        self.fault = self.fault or (ZEROING if self._hindsight.spoilt else None)
         self.again = self.fault is not None
         return self.again
 

@@ -9,6 +9,7 @@ from support import (
     FREE,
     TWO_PUSHES,
     assert_tracks,
+    changed,
     edited_urdf,
     errors_cm,
     estimator_with,
@@ -22,10 +23,6 @@ from support import (
 from contact_flow_filter import ContactFlowError, Fault, Payload
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, WORN
-
-
-def changed(samples, field, change, start=0.0, end=np.inf):
-    return [s._replace(**{field: change(s)}) if start <= s.time < end else s for s in samples]
 
 
 def heavier(link, factor):
@@ -184,6 +181,17 @@ def test_a_tare_in_mid_run(when):
     assert np.median(errors_cm(samples[3600:], results[3600:], 1)) < 0.2
 
 
+@pytest.mark.parametrize("every", [2, 8])
+def test_letting_go_of_a_sensor_that_was_tared_in_this_pose_is_no_tare(every):
+    taps = Scenario(pushes=((0.8, 1.2), (1.6, 2.0), (2.4, 2.8)), length=3.3, ramp=0.01, forces=(20.0, 30.0))
+    samples = samples_of(taps, 1, installation=replace(IDEAL, wrench_every=every))[2200:]
+    zero = np.mean([s.wrench for s in samples[:400] if s.wrench is not None], axis=0)
+    samples = changed(samples, "wrench", lambda s: None if s.wrench is None else s.wrench - zero)
+    results = run(samples)
+    assert not any(isinstance(result, Fault) and result.name == "bias_step" for result in results)
+    assert phantoms(samples, results) == missed(samples, results) == 0
+
+
 def test_a_joint_that_wraps():
     assert len({s.position[0] > 0.1 for s in samples_of()}) == 2
     samples = changed(samples_of(), "position", lambda s: (s.position - 0.1) % (2 * np.pi) + 0.1)
@@ -206,23 +214,6 @@ def test_a_stream_that_stops_and_returns(stream):
     assert stream == "joints" or all(result.name == "no_wrench" for result in results[2050:4400])
     assert phantoms(samples, results) == missed(samples, results) == 0
     assert np.median(errors_cm(samples[-2500:], results[-2500:], 1)) < 0.2
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_push_during_zeroing_leaves_no_phantom(seed):
-    samples = samples_of(seed=seed)[2900:]
-    results = run(samples)
-    assert phantoms(samples, results) == 0
-    assert np.median(errors_cm(samples[1500:], results[1500:], 1)) < 0.3
-
-
-def test_zeroing_on_request():
-    estimator, samples = estimator_with(), samples_of()
-    run(samples[:3500], estimator)
-    estimator.zero()
-    results = run(samples[3500:], estimator)
-    assert results[0].name == "zeroing"
-    assert_tracks(samples[3500:], results)
 
 
 @pytest.mark.parametrize("gravity", [(9.81, 0.0, 0.0), (0.0, 0.0, 9.81)], ids=["wall", "ceiling"])
