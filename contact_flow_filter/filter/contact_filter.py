@@ -13,7 +13,7 @@ from contact_flow_filter.filter import rounds, summary
 from contact_flow_filter.filter.dual import add_duals
 from contact_flow_filter.filter.inquiry import Inquiry
 from contact_flow_filter.filter.likelihood import frame_of
-from contact_flow_filter.filter.management import Management
+from contact_flow_filter.filter.management import SEARCHING, Management
 from contact_flow_filter.filter.particles import MAX_CONTACTS, PARTICLE, SCRATCH, leading
 from contact_flow_filter.filter.proposals import Proposer
 from contact_flow_filter.filter.resampling import resample
@@ -57,6 +57,7 @@ class ContactFilter:
         self.live = 0
         """How many particles there are now."""
         self._shares_left = self._slot = 0
+        self._resuming = False
         self._time = self._round_time = self._published_time = -math.inf
         self._management.reset()
         self._inquiry.reset()
@@ -100,9 +101,10 @@ class ContactFilter:
 
     def _take(self, observation: Observation) -> None:
         period = observation.time - self._time
-        if abs(period) > _LONGEST_GAP:
-            self.release()
-        elif period > 0:
+        if _LONGEST_GAP < abs(period) < math.inf:
+            self.reset()
+            self._resuming = True  # the touch may be the same, so it must not seem to have ended
+        elif 0 < period < math.inf:
             self._sample_period += 0.1 * (min(period, 0.02) - self._sample_period)
         self._time, (sensor, model, _) = observation.time, observation.noise
         self._now = rounds.momentary_frame(
@@ -174,7 +176,7 @@ class ContactFilter:
         if fault := self._management.fault(self._time, bool(self._roster.reported)):
             return fault
         if self._published_time == -math.inf:
-            return []
+            return SEARCHING if self._resuming else []
         age, lag = self._time - self._published_time, _LAG * observation.noise.correlation_time
         table = rounds.refresh(
             self._published, age, lag, self._now, self._poses, self._uncertainty, self._context

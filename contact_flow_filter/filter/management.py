@@ -27,7 +27,7 @@ _YOUTH = 0.3  # [s] for which a new set is in doubt, if it is light or came with
 _PATIENCE = 0.15  # [s] for which a residual may defy every hypothesis, and a set may be of no use
 _ESTABLISHED = 0.05  # [s]
 
-_SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
+SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
 _MISMATCH = Fault(
     "unexplained",
     "No pushing contact explains the measurements. If nothing touches the arm, call contacts/zero, "
@@ -126,5 +126,5 @@ class Management:
         began = min(self._defied_since, time)
         established = any(began - life.born > _ESTABLISHED for life in self._lives.values())
         if self._defied_since < math.inf:
-            return None if reporting and established else _SEARCHING
-        return None if reporting or established else _SEARCHING
+            return None if reporting and established else SEARCHING
+        return None if reporting or established else SEARCHING

@@ -17,7 +17,8 @@ from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
 _REFRESH = 0.01  # [s] between updates of the noise
 _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
 _GUARD_AT_REST = 0.2  # longer, since a hand takes its time and nothing needs to be learnt quickly
-_UNDOING = 1.0  # [s] for which what was learnt at rest may go away again
+_UNDOING_AT_REST = np.array([5.0, 60.0, 5.0])  # [s] memories in which what was learnt may go away again
+_UNDOING = np.array([0.1, 0.1, 3.0])  # the same in motion, so the first two hold only what is learnt at rest
 _CALMING = 0.15  # [s] in which the arm's activity fades
 
 
@@ -32,7 +33,8 @@ class Correction:
         self.regressor = np.zeros((channels, len(learner.mean)))
         self._acceleration_noise = np.zeros(channels - WRENCH)
         self._pending: deque[Lesson] = deque()
-        self.activity, self._recent = 0.0, np.zeros(channels)
+        self.activity = 0.0
+        self._settled = np.array([learner.mean] * len(_UNDOING))
         self._joints = Joints(learner, channels - WRENCH)
         self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
         self.residual = np.zeros(channels)
@@ -92,19 +94,40 @@ class Correction:
                 time, self.regressor.copy(), momentum.residual.copy(), sensor, self.activity, ripple
             )
             self._pending.append(self.lesson)
-        guard = _GUARD if self.activity > 0.02 else _GUARD_AT_REST
+        guard, undoing = (_GUARD, _UNDOING) if self.activity > 0.02 else (_GUARD_AT_REST, _UNDOING_AT_REST)
         while self._pending and (trusting or time - self._pending[0].time > guard):
-            learnt = learner.learn(self._pending.popleft())
-            self._recent += learnt * (not trusting and guard == _GUARD_AT_REST)
-        self._recent *= math.exp(-period / _UNDOING)
+            learner.learn(self._pending.popleft())
 
         model = learner.uncertainty(own, self.activity)
-        if self._recent @ self.residual < 0:  # what was just learnt may have been a push too faint to notice
-            model += np.outer(self._recent, self._recent) / 16
+        forgetting = math.inf if trusting else 0.0 if self.touched else period
+        _allow_undoing(model, own, learner.mean, self._settled, forgetting / undoing, self.residual)
         if self._first:
             model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0
         self.noise = Noise(sensor + learner.ripple(ripple), model, momentum.correlation_time)
         self._detector.expect(self.noise)
+
+
+@c.kernel
+def _allow_undoing(
+    model: Array, regressor: Array, mean: Array, settled: Array, shares: Array, residual: Array
+) -> None:
+    """What was learnt lately may have been a push too faint to notice, and its end is then no touch.
+
+    Each row of `settled` is an older `mean`, and is brought up to date by its share.
+    """
+    recent = np.empty(len(residual))
+    for row in range(len(settled)):
+        for k in range(len(mean)):
+            settled[row, k] += min(shares[row], 1.0) * (mean[k] - settled[row, k])
+        undone = size = 0.0
+        for i in range(len(residual)):
+            recent[i] = 0.0
+            for k in range(len(mean) if residual[i] else 0):  # none on a channel without a sensor
+                recent[i] += regressor[i, k] * (mean[k] - settled[row, k])
+            undone, size = undone - recent[i] * residual[i], size + recent[i] ** 2
+        for i in range(len(residual) if 0 < undone < 2 * size else 0):
+            for j in range(len(residual)):
+                model[i, j] += recent[i] * recent[j] / 2
 
 
 @c.kernel

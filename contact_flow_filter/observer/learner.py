@@ -62,8 +62,7 @@ class Learner:
     def ripple(self, directions: Array) -> Array:
         return (directions.T * self.roughness[RIPPLE]) @ directions
 
-    def learn(self, lesson: Lesson) -> Array:
-        """Returns how much more of the lesson's residual the model now explains."""
+    def learn(self, lesson: Lesson) -> None:
         self._unlearnt, self.lessons = 0.0, self.lessons + 1
         shared = lesson.regressor @ self.covariance
         expected = shared @ lesson.regressor.T + lesson.sensor + self.ripple(lesson.ripple)
@@ -72,7 +71,6 @@ class Learner:
         gain = _weigh(expected, error, self.roughness, lesson.activity, lesson.ripple, rate) @ shared
         self.mean += error @ gain
         self.covariance -= gain.T @ gain
-        return lesson.regressor @ (error @ gain)
 
 
 @c.kernel

@@ -216,6 +216,19 @@ def test_a_stream_that_stops_and_returns(stream):
     assert np.median(errors_cm(samples[-2500:], results[-2500:], 1)) < 0.2
 
 
+def test_a_push_that_outlasts_a_gap_never_seems_to_end():
+    samples = changed(samples_of(), "wrench", lambda s: None, 2.0, 2.9)
+    assert [] not in run(samples)[1900:3290]
+
+
+@pytest.mark.parametrize("end", [5.5, 15.0])
+def test_the_end_of_a_push_too_faint_to_feel_is_no_touch(end):
+    samples = samples_of(Scenario(pushes=(), length=14.0), 1, 0)
+    faint = lambda s: s.effort + np.eye(7)[1] * 0.5 * min((s.time - 3) / 1.5, 1)  # noqa: E731
+    results = run(changed(samples, "effort", faint, 3.0, end), use_base_wrench=False)
+    assert all(result == [] for result in results[300:])
+
+
 @pytest.mark.parametrize("gravity", [(9.81, 0.0, 0.0), (0.0, 0.0, 9.81)], ids=["wall", "ceiling"])
 def test_other_mountings(gravity):
     samples = samples_of(installation=replace(IDEAL, gravity=gravity))
