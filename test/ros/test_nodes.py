@@ -37,7 +37,7 @@ def by_stamp(messages):
 
 
 def start_all(graph, *simulator):
-    """The simulator is last, so that zeroing comes before the first push."""
+    """The simulator is last, so that the nodes miss little of it."""
     for name in ("observer", "estimator"):
         graph.start(name, *URDF)
     graph.says("contact_observer", "stale")
@@ -52,6 +52,9 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
         graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles")
     )
     start_all(graph, "-p", "scenario:=steady")
+    # Discovery can take until the first push, which is then zeroed out until it ends.
+    graph.until(lambda: found and truth and not truth[-1].joint_names)
+    found.clear()
     graph.until(lambda: sum(len(m.joint_names) == 2 for m in found) > 400 and not found[-1].joint_names)
     graph.spin(0.3)
 
