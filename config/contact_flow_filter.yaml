@@ -22,6 +22,8 @@
     topics:
       # The driver's fast joint states.
       joint_states: "joint_states"
+      # More topics with the positions of joints off the arm's chain: a gripper, a rail, a torso.
+      # joints: [joint_1, joint_2, joint_3]
       # The base sensor's wrench.
       base_wrench: "base_wrench"
       # The URDF, if `urdf` is empty.

@@ -21,6 +21,10 @@ class Topics(_Group):
     joint_states: str = Field(
         default="joint_states", min_length=1, description="The driver's fast joint states."
     )
+    other_joint_states: tuple[str, ...] = Field(
+        default=(),
+        description="More topics with the positions of joints off the arm's chain: a gripper, a rail, a torso.",
+    )
     base_wrench: str = Field(default="base_wrench", min_length=1, description="The base sensor's wrench.")
     robot_description: str = Field(
         default="robot_description", min_length=1, description="The URDF, if `urdf` is empty."
