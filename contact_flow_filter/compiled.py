@@ -3,16 +3,13 @@
 Vectors are tuples here, which live in registers; arrays would be allocated.
 """
 
-import hashlib
 import math
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
-from contact_flow_filter.files import cache_directory
+from contact_flow_filter.kernel_cache import KernelCache
 from contact_flow_filter.values import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,7 +17,6 @@ Vector = tuple[float, float, float]
 
 # Everything of fastmath but the assumption that no value is NaN or infinite.
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
     "nogil": True,
     "no_cfunc_wrapper": True,
     "error_model": "numpy",
@@ -28,23 +24,12 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-@cache
-def _cache_folder() -> str:
-    """Named after the source of all kernels: numba misses a change to a callee in another file."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        if b"kernel\ndef " in (source := path.read_bytes()):
-            digest.update(source)
-    return str(cache_directory() / f"kernels-{digest.hexdigest()[:16]}")
-
-
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Function, cache: bool = True, **options: bool) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    try:
-        return cast(Function, numba.njit(**_OPTIONS | options)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
+    if cache:
+        dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inner_kernel(function: Function) -> Function:
