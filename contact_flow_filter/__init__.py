@@ -1,6 +1,7 @@
 """Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ _MODULES = {
     "Settings": "settings",
     "reference_urdf": "files",
 }
+
+# On import, ONNX Runtime would store a device id in the home folder, and report its use.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

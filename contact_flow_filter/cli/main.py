@@ -169,7 +169,8 @@ def _bag(path: Path, settings: "Settings", start: float, end: float) -> "Bag":
     joint_topic, wrench_topic = (
         "/" + t.lstrip("/") for t in (settings.topics.joint_states, settings.topics.base_wrench)
     )
-    return Bag(path, joint_topic, wrench_topic if settings.use_base_wrench else None, start, end)
+    others = settings.topics.other_joint_states
+    return Bag(path, joint_topic, wrench_topic if settings.use_base_wrench else None, start, end, others)
 
 
 def _protect(outputs: list[Path | None], inputs: list[Path]) -> None:

@@ -26,6 +26,8 @@ class Bag:
     start: float = 0.0
     end: float = math.inf
     """[s] from the bag's first message."""
+    other_joint_topics: tuple[str, ...] = ()
+    """Read if the bag has them: a preset names a gripper's topic, with or without a gripper."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end:
@@ -40,6 +42,10 @@ class Bag:
         deserialize = get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
         with self._open() as reader:
             connections = self._connections(reader, self.joint_topic, JOINT_STATE, "--joint-topic.")
+            others = {topic.lstrip("/") for topic in self.other_joint_topics} - {self.joint_topic.lstrip("/")}
+            connections += [
+                c for c in reader.connections if c.msgtype == JOINT_STATE and c.topic.lstrip("/") in others
+            ]
             if self.wrench_topic is not None:
                 remedy = "--wrench-topic, or pass -p use_base_wrench:=false if the arm has no base sensor."
                 connections += self._connections(reader, self.wrench_topic, WRENCH_STAMPED, remedy)
