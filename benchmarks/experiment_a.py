@@ -32,7 +32,7 @@ def row(name: str, source: Source, options: argparse.Namespace) -> dict[str, str
     """Each cell is for one contact, then for two."""
     arm, surface = load_arm(options.urdf)
     scores = score_source(source, arm, surface, options.observations, options.seed)
-    sampler, rng, times = Sampler(source, arm.chain, surface, SAMPLES), np.random.default_rng(0), []
+    sampler, rng, times = Sampler(source, surface, SAMPLES), np.random.default_rng(0), []
     for request, _ in [draw_problem(arm, surface, 2, rng) for _ in range(min(options.observations, 1000))]:
         started = time.perf_counter()
         sampler.proposals(request)

@@ -10,10 +10,11 @@ from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.flow.sampler import Sampler
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.channels import Channels, channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.values import UNMEASURED, WRENCH, Noise, Observation
+from contact_flow_filter.values import Noise, Observation
 
 
 def build_filter(
@@ -21,23 +22,23 @@ def build_filter(
 ) -> tuple[ContactFilter, InlineProposer]:
     """With `live`, the sampler runs on its own thread until the proposer is closed."""
     rng, count = np.random.default_rng(settings.seed), settings.flow.samples
-    sampler = geometry = Sampler(GeometrySampler(surface, rng), arm.chain, surface, count)
+    channels = channels_of(arm, settings)
+    sampler = geometry = Sampler(GeometrySampler(surface, rng), surface, count)
     if session := open_model(arm, settings.flow):
-        sampler = Sampler(FlowSampler(session, arm, surface, rng), arm.chain, surface, count)
+        sampler = Sampler(FlowSampler(session, arm, surface, rng), surface, count)
     for source in dict.fromkeys((sampler, geometry)):
-        trial = ContactFilter(arm, surface, InlineProposer(source, geometry), settings.filter, 0)
-        _rehearse(trial, arm, surface, settings.use_base_wrench, progress)
+        trial = ContactFilter(arm, channels, surface, InlineProposer(source, geometry), settings.filter, 0)
+        _rehearse(trial, arm, surface, channels, progress)
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
-    return ContactFilter(arm, surface, proposer, settings.filter, settings.seed), proposer
+    return ContactFilter(arm, channels, surface, proposer, settings.filter, settings.seed), proposer
 
 
 def _rehearse(
-    contact_filter: ContactFilter, arm: Arm, surface: Surface, wrench: bool, progress: Progress
+    contact_filter: ContactFilter, arm: Arm, surface: Surface, channels: Channels, progress: Progress
 ) -> None:
     """Two pushes come and go, which calls every kernel: none is left to compile at the first real touch."""
     position = arm.lower + 0.7 * (arm.upper - arm.lower)
     poses = body_poses(*arm.chain, position)
-    rows = sensor_map(arm.chain.twists, poses)
     effects = []
     for face in (len(surface.bodies) - 1, surface.starts[1]):
         pose = poses[surface.bodies[face]]
@@ -45,9 +46,9 @@ def _rehearse(
             pose[:3, :3] @ surface.centres[face] + pose[:3, 3],
             -20 * pose[:3, :3] @ surface.normals[face],
         )
-        effects.append(contact_residual(rows, int(surface.bodies[face]), point, force))
-    variances = np.where((np.arange(len(rows)) < WRENCH) & (not wrench), UNMEASURED, 0.02**2)
-    noise = Noise(np.diag(variances), np.zeros((len(rows), len(rows))), 0.02)
+        effects.append(contact_residual(channels, poses, int(surface.bodies[face]), point, force))
+    unit = np.eye(len(channels.bodies))
+    noise = Noise(0.02**2 * unit, 0 * unit, 0.02)
     for step in progress(range(24), "Compiling the filter (once)"):
         residual = effects[0] + effects[1] * (8 <= step < 16)
         contact_filter.step(Observation(0.004 * step, position, position, residual, noise, True))

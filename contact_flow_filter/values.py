@@ -9,10 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WRENCH = 6
-"""A residual starts with the base wrench, force first; the joint torques follow."""
-
-UNMEASURED = 1e12
-"""The variance of a channel that has no sensor."""
+"""Numbers in a wrench: the force, then the moment."""
 
 
 class Observation(NamedTuple):
@@ -25,7 +22,7 @@ class Observation(NamedTuple):
     lagged_position: Array
     """Joint positions, delayed as much as the residual."""
     residual: Array
-    """External base wrench, then external joint torques; shape (6 + joints,)."""
+    """What contacts add to each measured channel, in the order of `robot.channels.channels_of`."""
     noise: "Noise"
     touched: bool
     """Whether the residual is more than noise and model error explain."""
@@ -40,10 +37,6 @@ class Noise(NamedTuple):
     """Covariance of the part that persists: model error, bias and drift."""
     correlation_time: float
     """The sensor part gives one independent sample in this time [s]."""
-
-    @property
-    def has_wrench(self) -> bool:
-        return bool(self.sensor[0, 0] < UNMEASURED)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from contact_flow_filter.filter.roster import Roster
 from contact_flow_filter.filter.survey import Survey
 from contact_flow_filter.filter.update import Context
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import FilterSettings
@@ -38,16 +39,23 @@ _MODES = 4  # of the belief that a new contact is added to
 
 class ContactFilter:
     def __init__(
-        self, arm: Arm, surface: Surface, proposer: Proposer, settings: FilterSettings, seed: int
+        self,
+        arm: Arm,
+        channels: Channels,
+        surface: Surface,
+        proposer: Proposer,
+        settings: FilterSettings,
+        seed: int,
     ) -> None:
         self._chain, self._surface, self._settings = arm.chain, surface, settings
+        self._channels = channels
         self._context = Context(surface, settings.friction, np.zeros(1, SCRATCH), np.zeros(1, PARTICLE))
         self._pool = np.zeros(settings.particles + _DUAL_ROOM, PARTICLE)
         self._order = np.arange(len(self._pool))
         self._uncertainty = np.zeros((MAX_CONTACTS, summary.COLUMNS))
         self._management = Management(self._context, settings.min_force)
-        self._inquiry = Inquiry(arm.chain, surface, proposer, self._management, settings.max_contacts)
-        self._survey = Survey(arm.chain, surface, settings.particles)
+        self._inquiry = Inquiry(channels, surface, proposer, self._management, settings.max_contacts)
+        self._survey = Survey(arm.chain, channels, surface, settings.particles)
         self._roster = Roster(list(arm.links), settings.min_force)
         self._jitter = np.random.default_rng(seed).normal(size=(settings.particles, 3))
         self._sample_period = _ROUND / _MOST_SHARES
@@ -108,7 +116,7 @@ class ContactFilter:
             self._sample_period += 0.1 * (min(period, 0.02) - self._sample_period)
         self._time, (sensor, model, _) = observation.time, observation.noise
         self._now = rounds.momentary_frame(
-            *self._chain, observation.lagged_position, observation.residual, sensor, model
+            *self._chain, self._channels, observation.lagged_position, observation.residual, sensor, model
         )
 
     def _begin_round(self, observation: Observation) -> None:
@@ -122,7 +130,7 @@ class ContactFilter:
         covariance = sensor * max(correlation_time / self._period, 1.0) + model * max(
             _MODEL_TIME / self._period, 1.0
         )
-        self._frame = frame_of(self._chain.twists, self._now.poses, observation.residual, covariance)
+        self._frame = frame_of(self._channels, self._now.poses, observation.residual, covariance)
         leaders = (
             leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
         )
@@ -150,13 +158,13 @@ class ContactFilter:
 
     def _manage_sets(self, observation: Observation) -> None:
         """Remove a set that the residual can do without."""
-        leader, has_wrench = int(self._order[0]), observation.noise.has_wrench
+        leader, has_wrench = int(self._order[0]), not self._channels.bodies[0]
         if (needless := self._management.judge(self._pool, leader, self._now, self._time, has_wrench)) >= 0:
             self._resample(without=needless)
 
     def _choose_what_to_publish(self, observation: Observation) -> None:
         self._published_time, label = self._round_time, self._management.lone
-        if label >= 0 and not observation.noise.has_wrench:
+        if label >= 0 and self._channels.bodies[0]:
             self._published = self._survey.place(label, observation, self._uncertainty[0])
             return
         self._survey.reset()

@@ -24,7 +24,7 @@ from contact_flow_filter.filter.particles import (
 )
 from contact_flow_filter.filter.proposals import Proposals
 from contact_flow_filter.filter.update import ASTRAY, KERNEL_WIDTH, Context, update
-from contact_flow_filter.robot.kinematics import contact_residual
+from contact_flow_filter.robot.channels import Channels, sensor_map
 from contact_flow_filter.robot.surface import FACE_AREA, Surface
 from contact_flow_filter.values import Array
 
@@ -63,15 +63,18 @@ class Terms(NamedTuple):
 
 @c.kernel
 def take_out(
-    base: Array, surface: Surface, rows: Array, poses: Array, residual: Array, covariance: Array
+    base: Array, surface: Surface, channels: Channels, poses: Array, residual: Array, covariance: Array
 ) -> None:
     """Subtract the base's contacts from a residual, and add the doubt about them to its covariance."""
-    particle = base[0]
+    particle, rows = base[0], sensor_map(channels, poses)
     for k in range(particle.count):
         body, force = surface.bodies[particle.faces[k]], force_of(particle, k)
-        point = np.array(place_of(particle, k, poses, surface))
+        point, effect = place_of(particle, k, poses, surface), np.zeros(len(rows))
         for axis in range(3):
-            effect = contact_residual(rows, int(body), point, poses[body, :3, axis].copy())
+            unit = c.vector(poses[body, :3, axis])
+            for i in range(len(rows)):
+                reading = c.dot(c.vector(rows[i]), unit) + c.dot(c.vector(rows[i], 3), c.cross(point, unit))
+                effect[i] = reading * (channels.bodies[i] <= body)
             for i in range(len(effect)):
                 residual[i] -= force[axis] * effect[i]
                 for j in range(len(effect)):

@@ -11,7 +11,7 @@ from contact_flow_filter.filter.management import Management
 from contact_flow_filter.filter.particles import count_of, drop_contact, leading
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
 from contact_flow_filter.filter.rounds import slider
-from contact_flow_filter.robot.kinematics import Chain, sensor_map
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import Array, Observation
 
@@ -50,9 +50,9 @@ class Question(NamedTuple):
 
 class Inquiry:
     def __init__(
-        self, chain: Chain, surface: Surface, proposer: Proposer, management: Management, most: int
+        self, channels: Channels, surface: Surface, proposer: Proposer, management: Management, most: int
     ) -> None:
-        self._chain, self._surface, self._proposer = chain, surface, proposer
+        self._channels, self._surface, self._proposer = channels, surface, proposer
         self._management, self._most = management, most
         self.reset()
 
@@ -81,9 +81,9 @@ class Inquiry:
             return
         base, most = question.base.particle, self._most if self.searching(time) else count_of(leader)
         residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
-        take_out(base, self._surface, sensor_map(self._chain.twists, poses), poses, residual, covariance)
+        take_out(base, self._surface, self._channels, poses, residual, covariance)
         pairs = most - count_of(base) >= 2 and not question.slipped
-        if self._proposer.ask(Request(poses, residual, covariance, pairs)):
+        if self._proposer.ask(Request(self._channels, poses, residual, covariance, pairs)):
             self._asked = question
 
     def proposals(self, time: float) -> tuple[Proposals, Terms] | None:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.robot.kinematics import sensor_map
+from contact_flow_filter.robot.channels import Channels, sensor_map
 from contact_flow_filter.robot.surface import RING, Surface
-from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+from contact_flow_filter.values import WRENCH, Array
 
 _USUAL_SLANT = 0.5  # [rad] from the inward normal; most pushes stay within a friction cone of 0.5
 _SLANT_SCALE = 0.1
@@ -16,7 +16,7 @@ _SMOOTH = 0.2  # [rad]
 
 
 class Frame(NamedTuple):
-    """One residual, whitened. Channels that have no sensor are left out."""
+    """One residual, whitened."""
 
     poses: Array
     maps: Array
@@ -25,31 +25,29 @@ class Frame(NamedTuple):
 
 
 @c.kernel
-def frame_of(twists: Array, poses: Array, residual: Array, covariance: Array) -> Frame:
-    first = WRENCH if covariance[0, 0] >= UNMEASURED else 0
-    channels = len(residual) - first
-    factor, whitened = covariance[first:, first:].copy(), residual[first:].copy()
-    c.cholesky(factor, channels)
-    c.whiten(factor, whitened, channels)
+def frame_of(channels: Channels, poses: Array, residual: Array, covariance: Array) -> Frame:
+    count = len(residual)
+    factor, whitened = covariance.copy(), residual.copy()
+    c.cholesky(factor, count)
+    c.whiten(factor, whitened, count)
 
-    # Each body reaches one channel more than the body before it, so the maps are running sums.
-    rows = sensor_map(twists, poses)
-    maps, reached = np.zeros((len(poses), channels, WRENCH)), np.zeros((channels, WRENCH))
-    column = np.empty(channels)
-    for channel in range(first, len(residual)):
-        column[:] = 0.0
-        column[channel - first] = 1.0
-        c.whiten(factor, column, channels)
-        for i in range(channel - first, channels):
-            for k in range(WRENCH):
-                reached[i, k] += column[i] * rows[channel, k]
-        body = channel + 1 - WRENCH
-        if body >= 0:
-            for i in range(channels):
-                per_force, per_moment = c.vector(reached[i]), c.vector(reached[i], 3)
-                per_force = c.add(per_force, c.cross(per_moment, c.origin(poses[body])))
-                c.store(maps[body, i], 0, c.unrotate(poses[body], per_force))
-                c.store(maps[body, i], 3, c.unrotate(poses[body], per_moment))
+    # Each body reaches the channels of the body before it and its own, so the maps are running sums.
+    rows, channel = sensor_map(channels, poses), 0
+    maps, reached, column = np.zeros((len(poses), count, WRENCH)), np.zeros((count, WRENCH)), np.empty(count)
+    for body in range(len(poses)):
+        while channel < count and channels.bodies[channel] == body:
+            column[:] = 0.0
+            column[channel] = 1.0
+            c.whiten(factor, column, count)
+            for i in range(channel, count):
+                for k in range(WRENCH):
+                    reached[i, k] += column[i] * rows[channel, k]
+            channel += 1
+        for i in range(count):
+            per_force, per_moment = c.vector(reached[i]), c.vector(reached[i], 3)
+            per_force = c.add(per_force, c.cross(per_moment, c.origin(poses[body])))
+            c.store(maps[body, i], 0, c.unrotate(poses[body], per_force))
+            c.store(maps[body, i], 3, c.unrotate(poses[body], per_moment))
     return Frame(poses, maps, whitened)
 
 

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple, Protocol
 
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.values import Array
 
 
 class Request(NamedTuple):
     """Which one or two contacts would explain this residual?"""
 
+    channels: Channels
     poses: Array
     residual: Array
     covariance: Array

@@ -8,8 +8,9 @@ from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.filter.motion import sliding
 from contact_flow_filter.filter.particles import BLOCK, FORCE, Record, drop_contact, force_of, point_of, widen
 from contact_flow_filter.filter.update import Context, update
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import body_poses
-from contact_flow_filter.values import UNMEASURED, Array
+from contact_flow_filter.values import Array
 
 _GAIN_ERROR = 0.01
 """Of each sensor. A misfit within this share of the signal is no sign of another contact. Joint torques alone
@@ -28,14 +29,20 @@ def update_share(pool: Array, slots: Array, frame: Frame, period: float, context
 
 @c.kernel
 def momentary_frame(
-    placements: Array, twists: Array, position: Array, residual: Array, sensor: Array, model: Array
+    placements: Array,
+    twists: Array,
+    channels: Channels,
+    position: Array,
+    residual: Array,
+    sensor: Array,
+    model: Array,
 ) -> Frame:
     """For judging one residual by itself."""
-    covariance, gain = np.empty_like(sensor), _GAIN_ERROR * (3 if sensor[0, 0] >= UNMEASURED else 1)
+    covariance, gain = np.empty_like(sensor), _GAIN_ERROR * (3 if channels.bodies[0] else 1)
     for i in range(len(residual)):
         for j in range(len(residual)):
             covariance[i, j] = sensor[i, j] + model[i, j] + (i == j) * (gain * residual[i]) ** 2
-    return frame_of(twists, body_poses(placements, twists, position), residual, covariance)
+    return frame_of(channels, body_poses(placements, twists, position), residual, covariance)
 
 
 @c.kernel

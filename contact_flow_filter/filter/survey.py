@@ -13,6 +13,7 @@ from contact_flow_filter.filter import summary
 from contact_flow_filter.filter.marginal import COLUMNS, FORCE, MISFIT, PRIOR, weigh
 from contact_flow_filter.filter.particles import PARTICLE, add_contact
 from contact_flow_filter.filter.rounds import momentary_frame
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import Chain, in_root
 from contact_flow_filter.robot.surface import SPACING, Surface, nearest_face, onto_face
 from contact_flow_filter.values import Array, Observation
@@ -30,8 +31,8 @@ _ZERO = 0.0, 0.0, 0.0
 
 
 class Survey:
-    def __init__(self, chain: Chain, surface: Surface, samples: int) -> None:
-        self._chain, self._surface = chain, surface
+    def __init__(self, chain: Chain, channels: Channels, surface: Surface, samples: int) -> None:
+        self._chain, self._channels, self._surface = chain, channels, surface
         self._faces = np.arange(surface.starts[1], len(surface.bodies), _STRIDE)
         self._cells = np.hstack([surface.centres[self._faces], surface.pads[self._faces, :3]]).astype(float)
         self._starts, self._bodies = np.searchsorted(self._faces, surface.starts), surface.bodies[self._faces]
@@ -70,7 +71,7 @@ class Survey:
         """The cells' weights and the bodies' poses. A residual is remembered by its strength."""
         residual, (sensor, model, _) = observation.residual, observation.noise
         frame = momentary_frame(
-            *self._chain, observation.lagged_position, residual, sensor / _AVERAGED, model
+            *self._chain, self._channels, observation.lagged_position, residual, sensor / _AVERAGED, model
         )
         strength = float(frame.residual @ frame.residual) + 1.0
         self._strength = self._strength * math.exp((self._time - observation.time) / _MEMORY) + strength

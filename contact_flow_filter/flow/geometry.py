@@ -9,7 +9,7 @@ from contact_flow_filter.filter.likelihood import Frame, slant_cost
 from contact_flow_filter.filter.proposals import Request
 from contact_flow_filter.flow.refine import refine
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+from contact_flow_filter.values import WRENCH, Array
 
 _SCANNED = 3  # candidates that get one step, for each sample that is kept
 _STRIDE = 23  # of the faces that the line of force is held against, which are then about 1.6 cm apart
@@ -33,7 +33,7 @@ class GeometrySampler:
         faces = self._rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
         single = bodies[:, 0] == bodies[:, 1]
         faces[single, 1] = faces[single, 0]
-        if request.covariance[0, 0] < UNMEASURED:
+        if not request.channels.bodies[0]:
             crossings = line_of_force(
                 request.residual, request.poses, surface, np.flatnonzero(shares.diagonal())
             )

@@ -10,7 +10,7 @@ from contact_flow_filter.flow.runtime import Session
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import axis_frames
 from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face
-from contact_flow_filter.values import UNMEASURED, WRENCH, Array
+from contact_flow_filter.values import WRENCH, Array
 
 _WIDENING = 1.3  # of the noise: two ODE steps give too narrow a cloud
 
@@ -46,13 +46,18 @@ def _inputs(
             for j in range(4):
                 for k in range(4):
                     axes[0, body, i, j] += poses[body, i, k] * frames[body, k, j]
-    noise = np.sqrt(np.mean(np.diag(covariance)[WRENCH:]))
-    has_wrench = covariance[0, 0] < UNMEASURED
+    joints = len(poses) - 1
+    noise, padded = (
+        np.sqrt(np.mean(np.diag(covariance)[-joints:])),
+        np.zeros((1, WRENCH + joints), np.float32),
+    )
+    for i in range(1, len(residual) + 1):
+        padded[0, -i] = residual[-i]
     return (
         axes,
-        residual.astype(np.float32).reshape(1, -1),
+        padded,
         np.full((1, 1), noise, np.float32),
-        np.full((1, 1), has_wrench, np.float32),
+        np.full((1, 1), len(residual) > joints, np.float32),
     )
 
 

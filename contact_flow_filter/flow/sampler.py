@@ -8,7 +8,6 @@ import numpy as np
 from contact_flow_filter.filter.likelihood import Frame, frame_of
 from contact_flow_filter.filter.proposals import Proposals, Request
 from contact_flow_filter.flow.refine import distinct, refine
-from contact_flow_filter.robot.kinematics import Chain
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import WRENCH, Array
 
@@ -25,18 +24,18 @@ class Source(Protocol):
 
 
 class Sampler:
-    def __init__(self, source: Source, chain: Chain, surface: Surface, count: int) -> None:
+    def __init__(self, source: Source, surface: Surface, count: int) -> None:
         self.source = source
-        self._chain, self._surface, self._count = chain, surface, count
+        self._surface, self._count = surface, count
         self._scatter = np.random.default_rng(0).normal(size=(10, count))
 
     def samples(self, request: Request) -> Proposals:
         residual = request.residual
-        frame = frame_of(self._chain.twists, request.poses, residual, request.covariance)
-        values = residual.tolist()
+        frame = frame_of(request.channels, request.poses, residual, request.covariance)
+        values, base = residual.tolist(), WRENCH * (not request.channels.bodies[0])
         # Without the base wrench, a short lever may hide a large force.
-        least = 1.0 if len(frame.residual) == len(values) else 10.0
-        size = max(math.hypot(*values[:3]), max(map(abs, values[WRENCH:])) / 0.5, least)
+        least = 1.0 if base else 10.0
+        size = max(math.hypot(*values[:base][:3]), max(map(abs, values[base:])) / 0.5, least)
         faces, points = self.source.draw(request, frame, size, self._count)
         return refine(faces, points, frame, self._surface, size, self.source.steps, self._scatter)
 

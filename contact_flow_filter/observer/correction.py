@@ -12,7 +12,7 @@ from contact_flow_filter.observer.joints import Joints
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.robot.dynamics import Dynamics
-from contact_flow_filter.values import UNMEASURED, WRENCH, Array, Noise
+from contact_flow_filter.values import WRENCH, Array, Noise
 
 _REFRESH = 0.01  # [s] between updates of the noise
 _GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
@@ -87,7 +87,7 @@ class Correction:
         ripple = _ripple(momentum.inertia, momentum.velocity)
         if self._first:
             sensor[:WRENCH], sensor[:, :WRENCH], ripple[:, :WRENCH] = 0.0, 0.0, 0.0
-            np.fill_diagonal(sensor[:WRENCH], UNMEASURED)
+            np.fill_diagonal(sensor[:WRENCH], 1e12)
         if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
             self._sampled = time
             self.lesson = Lesson(

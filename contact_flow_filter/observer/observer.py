@@ -46,7 +46,8 @@ class Observer:
         about = settings.wrench_sensor.xyz
         self.dynamics = Dynamics(arm, settings.gravity, about)
         self._to_root = np.eye(WRENCH + arm.joint_count)
-        self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about) * settings.use_base_wrench
+        self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about)
+        self._to_root = self._to_root[0 if settings.use_base_wrench else WRENCH :]  # the measured channels
         if self.dynamics.parameters[:, 0].sum() < 0.05:
             raise RobotError(
                 f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."

@@ -14,7 +14,8 @@ from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.observer.plausibility import diagnose
 from contact_flow_filter.recording.feed import feed
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, sensor_map
+from contact_flow_filter.robot.channels import channels_of, sensor_map
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import WRENCH, Array, Fault
 
@@ -130,8 +131,8 @@ def _smallest_force(arm: Arm, settings: Settings, records: list[Record], learner
     for lesson, position, _ in records[:: max(len(records) // 200, 1)]:
         poses, direction = body_poses(*arm.chain, position), rng.normal(size=3)
         direction /= np.linalg.norm(direction)
-        poses[:, :3, 3] -= settings.wrench_sensor.xyz
-        effect = sensor_map(arm.chain.twists, poses) @ np.append(
+        poses[1:, :3, 3] -= settings.wrench_sensor.xyz
+        effect = sensor_map(channels_of(arm, Settings()), poses) @ np.append(
             direction, np.cross(poses[-1, :3, 3], direction)
         )
         covariance = (

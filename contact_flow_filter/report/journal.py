@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from contact_flow_filter.estimator import ContactEstimator
-from contact_flow_filter.values import WRENCH, Array, Belief, Contact, Fault
+from contact_flow_filter.values import Array, Belief, Contact, Fault
 
 _MOST_SCENES = 4000
 _MOST_EVENTS = 5000
@@ -73,7 +73,8 @@ class Journal:
         if observation is None or isinstance(result, Fault):
             return Scene(self.time, None, result, None, None)
         residual = observation.residual.tolist()
-        sizes = math.hypot(*residual[:3]), math.hypot(*residual[WRENCH:])
+        base = len(residual) - len(observation.position)
+        sizes = math.hypot(*residual[:base][:3]), math.hypot(*residual[base:])
         return Scene(
             self.time, observation.position, result, self.estimator.belief() if result else None, sizes
         )

@@ -1,4 +1,4 @@
-"""Body poses and the map from a wrench to the sensors, compiled for use inside other kernels."""
+"""Body poses, compiled for use inside other kernels, and frames that all URDFs of one arm share."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.values import Array
 
 
 class Chain(NamedTuple):
@@ -36,34 +36,6 @@ def body_poses(placements: Array, twists: Array, position: Array) -> Array:
         pose[0, 3], pose[1, 3], pose[2, 3] = c.to_root(before, c.to_root(placement, slid))
         pose[3, 3] = 1.0
     return poses
-
-
-@c.kernel
-def sensor_map(twists: Array, poses: Array) -> Array:
-    """Rows that turn a wrench about the root's origin into a residual; (6 + joints, 6).
-
-    A wrench on body b reaches only the first 6 + b of them.
-    """
-    rows = np.zeros((WRENCH + len(twists), WRENCH))
-    for i in range(WRENCH):
-        rows[i, i] = 1.0
-    for joint in range(len(twists)):
-        pose = poses[joint + 1]
-        angular = c.rotate(pose, c.vector(twists[joint], 3))
-        linear = c.add(c.rotate(pose, c.vector(twists[joint])), c.cross(c.origin(pose), angular))
-        c.store(rows[WRENCH + joint], 0, linear)
-        c.store(rows[WRENCH + joint], 3, angular)
-    return rows
-
-
-@c.kernel
-def contact_residual(rows: Array, body: int, point: Array, force: Array) -> Array:
-    """The residual that one force causes; `point` and `force` are in the root link."""
-    residual = np.zeros(len(rows))
-    moment = c.cross(c.vector(point), c.vector(force))
-    for i in range(WRENCH + body):
-        residual[i] = c.dot(c.vector(rows[i]), c.vector(force)) + c.dot(c.vector(rows[i], 3), moment)
-    return residual
 
 
 def in_root(poses: Array, bodies: Array, points: Array) -> Array:

@@ -13,6 +13,7 @@ from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.filter.contact_filter import ContactFilter
 from contact_flow_filter.flow.proposers import InlineProposer
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import channels_of
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.ros import link, outputs, qos
 from contact_flow_filter.ros.base import ArmNode
@@ -48,7 +49,8 @@ class EstimatorNode(ArmNode):
             self._proposer.close()
         surface = load_surface(arm, self.progress)
         self._filter, self._proposer = build_filter(arm, surface, self.settings, True, self.progress)
-        self._joint_count, self._contacts = arm.joint_count, outputs.ContactsMessage(arm.root_link)
+        self._sizes = arm.joint_count, len(channels_of(arm, self.settings).bodies)
+        self._contacts = outputs.ContactsMessage(arm.root_link)
         self.get_logger().info(f"Proposals come from: {self._proposer.description}.")
 
     def destroy_node(self) -> None:
@@ -84,7 +86,7 @@ class EstimatorNode(ArmNode):
         if not self._filter:
             return
         try:
-            sec, nanosec, stamp, observation = link.unpack(message, self._joint_count)
+            sec, nanosec, stamp, observation = link.unpack(message, *self._sizes)
         except ContactFlowError as error:
             self._meter.tick(0.0)
             self._result = Fault("other_arm", str(error))

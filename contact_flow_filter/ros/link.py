@@ -10,16 +10,17 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray
 
 from contact_flow_filter.errors import ContactFlowError
-from contact_flow_filter.values import WRENCH, Noise, Observation
+from contact_flow_filter.values import Noise, Observation
 
 OBSERVATION_TOPIC = "contacts/_observation"
 FAULT_TOPIC = "contacts/_fault"
-_VERSION = 1
-_HEAD = 5  # version, joints, the stamp's seconds and nanoseconds, time
+_VERSION = 2
+_HEAD = 6  # version, joints, channels, the stamp's seconds and nanoseconds, time
 
 
 def pack(observation: Observation, sec: int, nanosec: int, message: Float64MultiArray) -> None:
-    data = array.array("d", (_VERSION, len(observation.position), sec, nanosec, observation.time))
+    sizes = len(observation.position), len(observation.residual)
+    data = array.array("d", (_VERSION, *sizes, sec, nanosec, observation.time))
     if observation.touched:
         noise = observation.noise
         data.append(noise.correlation_time)
@@ -34,16 +35,19 @@ def pack(observation: Observation, sec: int, nanosec: int, message: Float64Multi
     message.data = data
 
 
-def unpack(message: Float64MultiArray, joints: int) -> tuple[int, int, float, Observation | None]:
+def unpack(
+    message: Float64MultiArray, joints: int, channels: int
+) -> tuple[int, int, float, Observation | None]:
     """The stamp's seconds and nanoseconds, the time, and the observation if the arm is touched."""
-    version, sent_joints, sec, nanosec, time = message.data[:_HEAD]
-    if version != _VERSION or sent_joints != joints:
+    if tuple(message.data[:3]) != (_VERSION, joints, channels):
         raise ContactFlowError(
-            "The observer has another URDF, or is of another release. Give both nodes the same."
+            "The observer has another URDF or other sensors, or is of another release. "
+            "Give both nodes the same parameters."
         )
+    sec, nanosec, time = message.data[3:_HEAD]
     if len(message.data) == _HEAD:
         return int(sec), int(nanosec), time, None
-    values, channels = np.frombuffer(message.data)[_HEAD + 1 :], WRENCH + joints
+    values = np.frombuffer(message.data)[_HEAD + 1 :]
     sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
     position, lagged, residual = (
         values[:joints],

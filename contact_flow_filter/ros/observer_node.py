@@ -115,7 +115,7 @@ class ObserverNode(ArmNode):
             torque.header.stamp = stamp
             torque.position, torque.effort = (
                 observation.position.tolist(),
-                observation.residual[WRENCH:].tolist(),
+                observation.residual[-len(observation.position) :].tolist(),
             )
             self._torque_out.publish(torque)
         if self._wrench_wanted:

@@ -8,16 +8,17 @@ import numpy as np
 from contact_flow_filter.filter.proposals import Request
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.sampler import Sampler, Source
-from contact_flow_filter.observer.error_model import per_channel
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
+from contact_flow_filter.robot.channels import channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses, in_root
 from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.scenarios import draw_faces, draw_point, draw_slant
 from contact_flow_filter.values import Array
 
 SAMPLES = 100
-_NOISE = (0.1, 0.01, 0.02)
+_NOISE = (0.1, 0.01, 0.02)  # [N, N·m, N·m] of the base force, the base moment and the joint torques
 
 
 class Problem(NamedTuple):
@@ -29,16 +30,16 @@ class Problem(NamedTuple):
 def draw_problem(arm: Arm, surface: Surface, count: int, rng: np.random.Generator) -> Problem:
     """Any pose; pushes of 10 to 25 N on different moving links; white noise."""
     poses = body_poses(*arm.chain, rng.uniform(arm.lower, arm.upper))
-    rows, deviations = sensor_map(arm.chain.twists, poses), per_channel(arm.joint_count, *_NOISE)
+    channels, deviations = channels_of(arm, Settings()), np.repeat(_NOISE, [3, 3, arm.joint_count])
     residual, points = rng.normal(scale=deviations), []
     for face in draw_faces(surface, count, rng):
         body, normal = int(surface.bodies[face]), surface.normals[face]
         direction = poses[body, :3, :3] @ (draw_slant(normal, rng) - normal)
         points.append(in_root(poses, np.array(body), draw_point(surface, face, rng)))
         residual += contact_residual(
-            rows, body, points[-1], rng.uniform(10, 25) * direction / np.linalg.norm(direction)
+            channels, poses, body, points[-1], rng.uniform(10, 25) * direction / np.linalg.norm(direction)
         )
-    return Problem(Request(poses, residual, np.diag(deviations**2), True), np.array(points))
+    return Problem(Request(channels, poses, residual, np.diag(deviations**2), True), np.array(points))
 
 
 def errors(truth: Array, pairs: Array) -> dict[str, float]:
@@ -61,7 +62,7 @@ def score_source(
     progress: Progress = no_progress,
 ) -> dict[str, float]:
     """Means over `problems` observations of one contact and as many of two, refined and, for a model, raw."""
-    rng, sampler = np.random.default_rng(seed), Sampler(source, arm.chain, surface, SAMPLES)
+    rng, sampler = np.random.default_rng(seed), Sampler(source, surface, SAMPLES)
     results = defaultdict(list)
     for count in progress([1, 2] * problems, "Scoring"):
         request, truth = draw_problem(arm, surface, count, rng)

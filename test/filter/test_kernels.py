@@ -15,7 +15,9 @@ from contact_flow_filter.filter.particles import PARTICLE, SCRATCH, add_contact,
 from contact_flow_filter.filter.resampling import Rules, resample
 from contact_flow_filter.filter.rounds import update_share
 from contact_flow_filter.filter.update import Context
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
+from contact_flow_filter.robot.channels import channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses, in_root
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.sample_quality import draw_problem
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -81,13 +83,13 @@ def test_the_joint_likelihood_of_two_points_matches_qpsolvers(arm, surface, rng)
     request, _ = draw_problem(arm, surface, 2, rng)
     faces = rng.integers(len(surface.bodies), size=2)
     points = surface.centres[faces].astype(float)
-    frame = frame_of(arm.chain.twists, request.poses, request.residual, request.covariance)
+    frame = frame_of(request.channels, request.poses, request.residual, request.covariance)
     (error,), _ = qp_errors(faces[:1], points[:1], faces[1:], points[1:], frame, surface, 0.5)
 
-    rows, bodies = sensor_map(arm.chain.twists, request.poses), surface.bodies[faces]
+    bodies = surface.bodies[faces]
     places, deviations = in_root(request.poses, bodies, points), np.sqrt(np.diag(request.covariance))
     effects = [
-        contact_residual(rows, int(b), p, axis.copy())
+        contact_residual(request.channels, request.poses, int(b), p, axis.copy())
         for b, p in zip(bodies, places, strict=True)
         for axis in request.poses[b, :3, :3].T
     ]
@@ -112,11 +114,14 @@ def test_the_joint_likelihood_of_two_points_matches_qpsolvers(arm, surface, rng)
 def test_a_frame_whitens_any_wrench_on_any_body(arm, rng):
     poses, covariance = body_poses(*arm.chain, rng.uniform(-2, 2, 7)), random_covariance(rng, 13)
     body, (point, force) = int(rng.integers(8)), rng.normal(size=(2, 3))
-    rows = sensor_map(arm.chain.twists, poses)
     residual = contact_residual(
-        rows, body, in_root(poses, np.array(body), point), poses[body, :3, :3] @ force
+        channels_of(arm, Settings()),
+        poses,
+        body,
+        in_root(poses, np.array(body), point),
+        poses[body, :3, :3] @ force,
     )
-    frame = frame_of(arm.chain.twists, poses, residual, covariance)
+    frame = frame_of(channels_of(arm, Settings()), poses, residual, covariance)
     np.testing.assert_allclose(
         frame.residual, np.linalg.solve(np.linalg.cholesky(covariance), residual), atol=1e-8
     )
@@ -130,7 +135,7 @@ def test_an_update_is_a_kalman_step(arm, surface, rng, count):
     faces = rng.integers(len(surface.bodies), size=count)
     pool = pool_at(surface, [faces], [-15 * surface.normals[faces]])
     size, poses = 6 * count, body_poses(*arm.chain, rng.uniform(-2, 2, 7))
-    frame = frame_of(arm.chain.twists, poses, np.zeros(13), 0.05 * np.eye(13))
+    frame = frame_of(channels_of(arm, Settings()), poses, np.zeros(13), 0.05 * np.eye(13))
     state, prior = pool["state"][0, :size].copy(), pool["covariance"][0, :size, :size].copy()
 
     def predicted(x):

@@ -126,12 +126,12 @@ class Troubled:
 @pytest.fixture
 def proposer_with(arm, surface):
     def make(kind, trouble):
-        geometry = Sampler(GeometrySampler(surface, np.random.default_rng(0)), arm.chain, surface, 100)
+        geometry = Sampler(GeometrySampler(surface, np.random.default_rng(0)), surface, 100)
         request = draw_problem(arm, surface, 1, np.random.default_rng(0)).request
         flow = flow_for(arm, surface)
-        for sampler in (geometry, Sampler(flow, arm.chain, surface, 100)):
+        for sampler in (geometry, Sampler(flow, surface, 100)):
             sampler.proposals(request)
-        return kind(Sampler(Troubled(flow, trouble), arm.chain, surface, 100), geometry), request
+        return kind(Sampler(Troubled(flow, trouble), surface, 100), geometry), request
 
     return make
 

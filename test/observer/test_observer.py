@@ -8,7 +8,8 @@ from contact_flow_filter import Fault, Settings
 from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, sensor_map
+from contact_flow_filter.robot.channels import channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, simulate
 
@@ -27,8 +28,8 @@ def test_the_residual_is_the_external_load_ten_milliseconds_ago(arm, installatio
     samples = samples_of(installation=installation)
     results, errors = observe(arm, samples), []
     for before, result in list(settled(samples[:-11], results[11:]))[300::7]:
-        rows = sensor_map(arm.chain.twists, body_poses(*arm.chain, before.position))
-        loads = [contact_residual(rows, arm.links[c.link][0], c.position, c.force) for c in before.contacts]
+        at = channels_of(arm, Settings()), body_poses(*arm.chain, before.position)
+        loads = [contact_residual(*at, arm.links[c.link][0], c.position, c.force) for c in before.contacts]
         errors.append(result.residual - sum(loads))
         np.testing.assert_allclose(result.lagged_position, before.position, atol=4e-3)
     assert np.all(np.median(np.abs(errors), axis=0) < [0.25] * 3 + [0.12] * 10)

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import (
     Chain,
     body_poses,
-    contact_residual,
     same_arm,
-    sensor_map,
     signature,
 )
 from contact_flow_filter.robot.urdf import Urdf, pose_from
+from contact_flow_filter.settings import Settings
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -39,7 +39,7 @@ def test_a_contact_loads_the_sensors_as_pinocchio_says(odd_arm, rng):
         force, np.cross(point, force)
     )
     np.testing.assert_allclose(
-        contact_residual(sensor_map(odd_arm.chain.twists, poses), body, point, force), expected, atol=1e-12
+        contact_residual(channels_of(odd_arm, Settings()), poses, body, point, force), expected, atol=1e-12
     )
 
 

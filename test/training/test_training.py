@@ -9,7 +9,7 @@ from support import command, entry_point
 from contact_flow_filter import reference_urdf
 from contact_flow_filter.errors import ModelError
 from contact_flow_filter.flow.runtime import open_model
-from contact_flow_filter.robot.kinematics import contact_residual, sensor_map
+from contact_flow_filter.robot.channels import Channels, contact_residual
 from contact_flow_filter.settings import FlowSettings
 
 torch = pytest.importorskip("torch")
@@ -41,7 +41,13 @@ def test_the_data_obey_the_filter_s_physics(batch):
             batch.residual[row].double().numpy(),
         )
         point = poses[body, :3, :3] @ batch.points[row, 0].numpy() + poses[body, :3, 3]
-        expected = contact_residual(sensor_map(twists, poses), body, point, residual[:3])
+        expected = contact_residual(
+            Channels(np.arange(-5, 8).clip(0), np.vstack([np.eye(6), twists])),
+            poses,
+            body,
+            point,
+            residual[:3],
+        )
         np.testing.assert_allclose(residual, expected, atol=30 * float(batch.noise[row]) + 1e-3)
 
 
