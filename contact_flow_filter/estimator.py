@@ -20,12 +20,12 @@ class ContactEstimator:
     """Give it the samples in the order in which they arrive. The same samples give the same contacts."""
 
     def __init__(
-        self, urdf: Path | str, settings: Settings | None = None, progress: Progress = no_progress
+        self, urdf: Urdf | Path | str, settings: Settings | None = None, progress: Progress = no_progress
     ) -> None:
         settings = settings or Settings()
         if not urdf:
             raise SettingsError("No URDF was given. Name the arm's URDF file with --urdf.")
-        self.arm = Arm(Urdf.from_file(urdf), settings.joints)
+        self.arm = Arm(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings.joints)
         self._observer = Observer(self.arm, settings)
         self.surface = load_surface(self.arm, progress)
         self._filter, _ = build_filter(self.arm, self.surface, settings, False, progress)
