@@ -5,7 +5,7 @@
     # The arm's URDF file. If empty, the nodes read `robot_description`.
     urdf: ""
     # The arm's joints. If empty, the chain from the root link up to the gripper.
-    # joints: [joint_1, joint_2, joint_3]
+    # joints: [first, second]
     # Whether there is a force/torque sensor under the base.
     use_base_wrench: true
     # 1 if effort has the sign of inverse dynamics, -1 if the driver reverses it.
@@ -22,8 +22,8 @@
     topics:
       # The driver's fast joint states.
       joint_states: "joint_states"
-      # More topics with the positions of joints off the arm's chain: a gripper, a rail, a torso.
-      # joints: [joint_1, joint_2, joint_3]
+      # More topics with the positions of joints off the chain: a gripper, a rail, a torso.
+      # other_joint_states: [first, second]
       # The base sensor's wrench.
       base_wrench: "base_wrench"
       # The URDF, if `urdf` is empty.

@@ -1,6 +1,7 @@
 """Every setting, declared once. ROS parameters, `-p`, validation and the reference page derive from this."""
 
 import difflib
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
@@ -23,7 +24,7 @@ class Topics(_Group):
     )
     other_joint_states: tuple[str, ...] = Field(
         default=(),
-        description="More topics with the positions of joints off the arm's chain: a gripper, a rail, a torso.",
+        description="More topics with the positions of joints off the chain: a gripper, a rail, a torso.",
     )
     base_wrench: str = Field(default="base_wrench", min_length=1, description="The base sensor's wrench.")
     robot_description: str = Field(
@@ -137,7 +138,7 @@ class Settings(_Group):
             first = error.errors()[0]
             name = ".".join(part for part in first["loc"] if isinstance(part, str))
             raise SettingsError(
-                f"Parameter '{name}' cannot be {parameters[name]!r}. {first['msg']}. "
+                f"Parameter '{name}' cannot be {reprlib.repr(parameters[name])}. {first['msg']}. "
                 f"{known[name].description}"
             ) from error
 

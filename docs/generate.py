@@ -43,7 +43,7 @@ def annotated() -> Iterator[str]:
         yield textwrap.fill(
             field.description or "", 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
         )
-        example = "# joints: [joint_1, joint_2, joint_3]"  # ROS refuses an empty list
+        example = f"# {leaf}: [first, second]"  # ROS refuses an empty list
         yield indent + (f"{leaf}: {json.dumps(defaults[name])}" if defaults[name] != [] else example)
 
 

@@ -88,7 +88,8 @@ def test_presets(name, sign):
 def test_the_annotated_file_has_every_default():
     parameters = read_parameters([share_directory() / "config" / "contact_flow_filter.yaml"])
     assert Settings.from_parameters(parameters) == Settings()
-    assert set(parameters) == {name for name, _ in declared()} - {"joints"}  # ROS refuses an empty list
+    empty = {name for name, value in Settings().to_parameters().items() if value in ([], None)}  # ROS refuses
+    assert set(parameters) == {name for name, _ in declared()} - empty
 
 
 def test_the_generated_files_are_current():
