@@ -3,7 +3,7 @@
 import gc
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -12,7 +12,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.errors import ContactFlowError, RobotError
 from contact_flow_filter.parameters import own_parameters
 from contact_flow_filter.progress import in_lines
 from contact_flow_filter.robot.arm import Arm
@@ -25,6 +25,11 @@ _WATCH = 0.02  # [s] between looks at the node's state
 _REPORT = 1.0  # [s] between diagnostics while nothing changes
 
 
+def ros_parameters(node: Node, also: Collection[str] = ()) -> dict[str, Any]:
+    """Ours, of those that came through ROS, where a parent launch file may set any for all its nodes."""
+    return own_parameters({name: given.value for name, given in node._parameter_overrides.items()}, also)
+
+
 class ArmNode(Node):
     """Subclasses call `begin` last in their constructor, and get `prepare` once the arm is known."""
 
@@ -35,8 +40,7 @@ class ArmNode(Node):
         super().__init__(name)
         logging.getLogger("contact_flow_filter").addHandler(_ToRos(self.get_logger()))
         self.progress = in_lines(self.get_logger().info)
-        given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
-        self.settings = Settings.from_parameters(parameters | own_parameters(given))
+        self.settings = Settings.from_parameters(parameters | ros_parameters(self))
         values = self.settings.to_parameters()
         for key, field in declared():
             fixed = key not in self.changeable
@@ -69,6 +73,10 @@ class ArmNode(Node):
     def prepare(self, arm: Arm) -> None:
         raise NotImplementedError
 
+    def forget(self) -> None:
+        """The arm's description has become unusable: publish nothing until the next `prepare`."""
+        raise NotImplementedError
+
     def fault(self) -> Fault | None:
         """Asked 50 times a second once the arm is known."""
         raise NotImplementedError
@@ -95,11 +103,17 @@ class ArmNode(Node):
         self.get_logger().info(f"Ready for '{arm.name}', with the joints {', '.join(arm.joint_names)}.")
 
     def _on_description(self, message: String) -> None:
-        if message.data != self._description:
-            self._description = message.data
-            self._take(
-                Urdf.from_text(message.data, self.resolve_topic_name(self.settings.topics.robot_description))
-            )
+        if message.data == self._description:
+            return
+        self._description = message.data
+        topic = self.resolve_topic_name(self.settings.topics.robot_description)
+        try:
+            if not message.data.strip():
+                raise RobotError(f"The description on {topic} is empty. Publish the arm's URDF there.")
+            self._take(Urdf.from_text(message.data, topic))
+        except RobotError as error:
+            self.forget()
+            self._unready = Fault("bad_urdf", str(error))
 
     def _on_parameters(self, parameters: Iterable[Any]) -> SetParametersResult:
         changes = own_parameters({parameter.name: parameter.value for parameter in parameters})

@@ -45,17 +45,20 @@ class EstimatorNode(ArmNode):
         self.every(1 / self.settings.display_rate, self._display)
 
     def prepare(self, arm: Arm) -> None:
-        if self._filter:
-            self._proposer.close()
+        self.forget()
         surface = load_surface(arm, self.progress)
         self._filter, self._proposer = build_filter(arm, surface, self.settings, True, self.progress)
         self._sizes = arm.joint_count, len(channels_of(arm, self.settings).bodies)
         self._contacts = outputs.ContactsMessage(arm.root_link)
         self.get_logger().info(f"Proposals come from: {self._proposer.description}.")
 
-    def destroy_node(self) -> None:
+    def forget(self) -> None:
         if self._filter:
             self._proposer.close()
+        self._filter = None
+
+    def destroy_node(self) -> None:
+        self.forget()
         super().destroy_node()
 
     def fault(self) -> Fault | None:

@@ -15,6 +15,7 @@ from contact_flow_filter.ros.outputs import set_vector
 from contact_flow_filter.values import Contact, Fault
 
 _ASIDE = 0.17  # [m]
+_SPACE = 0.4  # of a letter's height. RViz 2 takes a space's width from scale.x, and draws 0 as 1 m.
 _LIFETIME = Duration(sec=2)  # a dead node must not leave a contact on the screen
 
 
@@ -52,7 +53,8 @@ def blind_markers(frame: str, fault: Fault) -> MarkerArray:
 
 def _text(frame: str, group: str, number: int, colour: str, height: float, text: str) -> Marker:
     """Lighter than its colour, to be read on a dark ground."""
-    marker = _marker(frame, group, number, Marker.TEXT_VIEW_FACING, colour, (0.0, 0.0, height))
+    scale = _SPACE * height, 0.0, height
+    marker = _marker(frame, group, number, Marker.TEXT_VIEW_FACING, colour, scale)
     tint, marker.text = marker.color, text
     tint.r, tint.g, tint.b = (0.35 + 0.65 * value for value in (tint.r, tint.g, tint.b))
     return marker

@@ -52,6 +52,9 @@ class ObserverNode(ArmNode):
         self._torque.name = list(arm.joint_names)
         self._torque.header.frame_id = self._wrench.header.frame_id = arm.root_link
 
+    def forget(self) -> None:
+        self._observer = None
+
     def fault(self) -> Fault | None:
         self._torque_wanted = self._torque_out.get_subscription_count() > 0
         self._wrench_wanted = self._wrench_out.get_subscription_count() > 0 and self.settings.use_base_wrench
