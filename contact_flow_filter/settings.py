@@ -11,7 +11,6 @@ from pydantic.fields import FieldInfo
 from contact_flow_filter.errors import SettingsError
 
 Triple = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda n: (n,) * bool(n) if isinstance(n, str) else n)]
 Sign = Annotated[Literal[1, -1], BeforeValidator(lambda sign: int(sign) if sign in ("1", "-1") else sign)]
 
 
@@ -23,7 +22,7 @@ class Topics(_Group):
     joint_states: str = Field(
         default="joint_states", min_length=1, description="The driver's fast joint states."
     )
-    other_joint_states: Names = Field(
+    other_joint_states: tuple[str, ...] = Field(
         default=(),
         description="More topics with the positions of joints off the chain: a gripper, a rail, a torso.",
     )
@@ -40,8 +39,7 @@ class WrenchSensor(_Group):
     rpy: Triple = Field(
         default=(0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad]."
     )
-    sign: Names = Annotated[tuple[str, ...], BeforeValidator(lambda n: (n,) * bool(n) if isinstance(n, str) else n)]
-Sign = Field(
+    sign: Sign = Field(
         default=1,
         description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction.",
     )
@@ -104,8 +102,7 @@ class Settings(_Group):
     use_base_wrench: bool = Field(
         default=True, description="Whether there is a force/torque sensor under the base."
     )
-    effort_sign: Names = Annotated[tuple[str, ...], BeforeValidator(lambda n: (n,) * bool(n) if isinstance(n, str) else n)]
-Sign = Field(
+    effort_sign: Sign = Field(
         default=1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
     )
     gravity: Triple = Field(default=(0.0, 0.0, -9.81), description="Gravity in the root link [m/s²].")
