@@ -4,7 +4,7 @@
   ros__parameters:
     # The arm's URDF file. If empty, the nodes read `robot_description`.
     urdf: ""
-    # The arm's joints. If empty, the chain from the root link up to the gripper.
+    # The arm's joints. If empty, the chain whose joints are published.
     # joints: [first, second]
     # Whether there is a force/torque sensor under the base.
     use_base_wrench: true
@@ -30,10 +30,10 @@
       robot_description: "robot_description"
 
     wrench_sensor:
-      # The base sensor's position in the root link [m].
-      xyz: [0.0, 0.0, 0.0]
-      # Its roll, pitch and yaw in the root link [rad].
-      rpy: [0.0, 0.0, 0.0]
+      # The base sensor's position in the root link [m]. If empty, that of the arm's base link.
+      # xyz: [0.0, 0.0, 0.0]
+      # Its roll, pitch and yaw in the root link [rad]. If empty, the base link's.
+      # rpy: [0.0, 0.0, 0.0]
       # 1 if it reports the load that the arm puts on it, -1 if it reports the reaction.
       sign: 1
 

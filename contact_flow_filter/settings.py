@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from contact_flow_filter.errors import SettingsError
 
 Triple = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
+TripleOrEmpty = Triple | tuple[()]
 Sign = Annotated[Literal[1, -1], BeforeValidator(lambda sign: int(sign) if sign in ("1", "-1") else sign)]
 
 
@@ -33,11 +34,12 @@ class Topics(_Group):
 
 
 class WrenchSensor(_Group):
-    xyz: Triple = Field(
-        default=(0.0, 0.0, 0.0), description="The base sensor's position in the root link [m]."
+    xyz: TripleOrEmpty = Field(
+        default=(),
+        description="The base sensor's position in the root link [m]. If empty, that of the arm's base link.",
     )
-    rpy: Triple = Field(
-        default=(0.0, 0.0, 0.0), description="Its roll, pitch and yaw in the root link [rad]."
+    rpy: TripleOrEmpty = Field(
+        default=(), description="Its roll, pitch and yaw in the root link [rad]. If empty, the base link's."
     )
     sign: Sign = Field(
         default=1,
@@ -97,7 +99,7 @@ class Settings(_Group):
         default="", description="The arm's URDF file. If empty, the nodes read `robot_description`."
     )
     joints: tuple[str, ...] = Field(
-        default=(), description="The arm's joints. If empty, the chain from the root link up to the gripper."
+        default=(), description="The arm's joints. If empty, the chain whose joints are published."
     )
     use_base_wrench: bool = Field(
         default=True, description="Whether there is a force/torque sensor under the base."
@@ -136,7 +138,7 @@ class Settings(_Group):
             return cls(**nested)
         except ValidationError as error:
             first = error.errors()[0]
-            name = ".".join(part for part in first["loc"] if isinstance(part, str))
+            name = ".".join(part for part in first["loc"][:2] if isinstance(part, str))
             raise SettingsError(
                 f"Parameter '{name}' cannot be {reprlib.repr(parameters[name])}. {first['msg']}. "
                 f"{known[name].description}"

@@ -43,7 +43,8 @@ def annotated() -> Iterator[str]:
         yield textwrap.fill(
             field.description or "", 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
         )
-        example = f"# {leaf}: [first, second]"  # ROS refuses an empty list
+        items = "0.0, 0.0, 0.0" if own == "wrench_sensor" else "first, second"
+        example = f"# {leaf}: [{items}]"  # ROS refuses an empty list
         yield indent + (f"{leaf}: {json.dumps(defaults[name])}" if defaults[name] != [] else example)
 
 

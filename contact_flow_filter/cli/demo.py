@@ -24,7 +24,12 @@ def run_demo(settings: Settings, out: Path) -> None:
     estimator = ContactEstimator(settings.urdf or reference_urdf(), settings, progress)
     scenario, journal = SCENARIOS["moving"], Journal(estimator)
     samples = simulate(
-        estimator.arm, estimator.surface, scenario, _TRIALS, settings.seed, Installation.of(settings)
+        estimator.arm,
+        estimator.surface,
+        scenario,
+        _TRIALS,
+        settings.seed,
+        Installation.of(estimator.arm.with_sensor_pose(settings)),
     )
     length = round((scenario.move + scenario.length) / PERIOD)
     print(f"Simulated pushes on '{estimator.arm.name}', which sways while they vary.\n")

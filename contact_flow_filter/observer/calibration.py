@@ -117,8 +117,11 @@ def _check_fit(document: dict[str, Any], path: Path, arm: Arm, settings: Setting
             f"The calibration {path} was made with other masses or link frames than {arm.urdf.source} has. "
             "Use the URDF that it was made with, or calibrate again."
         )
-    for name, value in _conditions(settings).items():
+    at_base = _conditions(arm.with_sensor_pose(Settings()))
+    for name, value in _conditions(arm.with_sensor_pose(settings)).items():
         made = document["made_with"].get(name, value)
+        if made == [] or (made == [0, 0, 0] and value == at_base[name]):  # no pose was given
+            made = at_base[name]
         if not np.allclose(np.array(made, float), value, atol=1e-3) and (name, value) != (
             "use_base_wrench",
             False,

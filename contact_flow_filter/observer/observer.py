@@ -41,6 +41,7 @@ _STUCK_STAMPS = Fault(
 
 class Observer:
     def __init__(self, arm: Arm, settings: Settings) -> None:
+        settings = arm.with_sensor_pose(settings)
         self._arm, self._settings = arm, settings
         # Inside, moments are about the sensor, where its channels' errors are independent.
         about = settings.wrench_sensor.xyz

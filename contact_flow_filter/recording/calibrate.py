@@ -131,7 +131,7 @@ def _smallest_force(arm: Arm, settings: Settings, records: list[Record], learner
     for lesson, position, _ in records[:: max(len(records) // 200, 1)]:
         poses, direction = body_poses(*arm.chain, position), rng.normal(size=3)
         direction /= np.linalg.norm(direction)
-        poses[1:, :3, 3] -= settings.wrench_sensor.xyz
+        poses[1:, :3, 3] -= arm.with_sensor_pose(settings).wrench_sensor.xyz
         effect = sensor_map(channels_of(arm, Settings()), poses) @ np.append(
             direction, np.cross(poses[-1, :3, 3], direction)
         )

@@ -66,7 +66,7 @@ def inspect(arm: Arm, settings: Settings, messages: Messages) -> Iterator[Findin
             else Finding("note", "signs", "The joints bear no load. Bend the arm.")
         )
         if settings.use_base_wrench:
-            yield _sensor_pose(records, settings)
+            yield _sensor_pose(records, arm.with_sensor_pose(settings))
         yield _model_fit(arm, settings, messages, records)
 
 

@@ -1,139 +1,168 @@
 """A serial arm: its chain of joints, and the rigid bodies between them."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from xml.etree import ElementTree
 
 import numpy as np
 import pinocchio as pin
 
 from contact_flow_filter.errors import RobotError
+from contact_flow_filter.robot.chains import choose_chain
 from contact_flow_filter.robot.kinematics import Chain
-from contact_flow_filter.robot.urdf import Urdf
-from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.robot.tree import Joint, Tree
+from contact_flow_filter.robot.urdf import Urdf, mass_of, numbers, origin_of
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.values import Array
 
 MAX_JOINTS = 12
-_MOVABLE = ("revolute", "continuous", "prismatic")
+BASE_REACH = 0.4
+"""The base and its fittings lie this near to the base link's origin [m]."""
+_HEAVIEST_FITTING = 5.0  # [kg]
+_ALIGNED = [getattr(pin, f"JointModel{kind}{axis}") for kind in "PR" for axis in "XYZ"]
 
 
 class Arm:
-    """Body 0 is all that is fixed to the root link; body i is all that joint i alone carries.
+    """Body 0 is the arm's base; body i is all that joint i alone carries.
 
     Joints off the chain, such as fingers, are locked at zero, and their links join the body they hang on.
+    The joints that carry the base are at zero too: `robot.mount` tells where they take the whole.
     """
 
     def __init__(self, urdf: Urdf, joints: Sequence[str] = ()) -> None:
-        self.urdf = urdf
+        tree = Tree(urdf)
+        chain = choose_chain(tree, joints)
         self.name = urdf.root.get("name", "arm")
-        self.root_link = _root_link(urdf)
-        self.joint_names = _chain(urdf, self.root_link, joints)
-        self.model = _floating_model(urdf, self.joint_names)
-        """Pinocchio's model, on a free base whose six coordinates come first."""
-        self.lower = np.array(self.model.lowerPositionLimit[7:])
-        self.upper = np.array(self.model.upperPositionLimit[7:])
-        self.chain = _describe_chain(self.model)
-        parent = "parentJoint" if hasattr(pin.Frame, "parentJoint") else "parent"  # Pinocchio 2, for numpy 1
+        self.root_link = tree.root
+        self.joint_names = tuple(joint.name for joint in chain)
+        if not 2 <= len(chain) <= MAX_JOINTS:
+            raise RobotError(
+                f"An arm has 2 to {MAX_JOINTS} joints in one chain, but {urdf.source} gives "
+                f"{list(self.joint_names[:30])}. Name the arm's joints in the parameter 'joints'."
+            )
+        self.base_link = _base_link(tree, chain[0])
+        self.mounting = tree.path(self.base_link)
+        """The joints from the root link to the base link."""
+        self.base_pose = _placement(self.mounting)
+        own = _own_joints(tree, self.base_link, chain[0])
+        self.urdf = _cut_out(urdf, tree, self.base_link, self.base_pose, own)
+        """The description of the arm alone, fixed to a bare root link."""
         self.links: dict[str, tuple[int, Array]] = {
-            frame.name: (getattr(frame, parent) - 1, np.array(frame.placement.homogeneous))
-            for frame in self.model.frames
-            if frame.type == pin.FrameType.BODY
+            tree.root: (0, np.eye(4)),
+            self.base_link: (0, self.base_pose),
         }
         """For each link, its body and its pose in that body."""
+        placements = []
+        for joint in own:
+            body, pose = self.links[joint.parent]
+            self.links[joint.child] = body, pose @ origin_of(joint.element)
+            if joint.name in self.joint_names:
+                placements.append(self.links[joint.child][1])
+                self.links[joint.child] = body + 1, np.eye(4)
+        self.chain = Chain(np.array(placements), np.array([joint.twist for joint in chain]))
+        self.model = _floating_model(chain, self.chain)
+        """Pinocchio's model, on a free base whose six coordinates come first."""
+        for link in self.urdf.root.findall("link"):
+            body, pose = self.links[link.get("name", "")]
+            self.model.appendBodyToJoint(body + 1, mass_of(link), pin.SE3(pose))
+        self.lower = np.array(self.model.lowerPositionLimit[7:])
+        self.upper = np.array(self.model.upperPositionLimit[7:])
 
     @property
     def joint_count(self) -> int:
         return len(self.joint_names)
 
-
-def _link(joint: ElementTree.Element, role: str) -> str:
-    element = joint.find(role)
-    return "" if element is None else element.get("link", "")
-
-
-def _root_link(urdf: Urdf) -> str:
-    links = {link.get("name", "") for link in urdf.root.findall("link")}
-    children = set()
-    for joint in urdf.root.findall("joint"):
-        for role in ("parent", "child"):
-            if _link(joint, role) not in links:
-                raise RobotError(
-                    f"Joint '{joint.get('name')}' in {urdf.source} has the {role} link "
-                    f"'{_link(joint, role)}', which does not exist. Mend the URDF."
-                )
-        if _link(joint, "child") in children:
-            raise RobotError(f"Link '{_link(joint, 'child')}' in {urdf.source} has two parents. Keep one.")
-        children.add(_link(joint, "child"))
-    roots = sorted(links - children)
-    if len(roots) != 1:
-        raise RobotError(f"{urdf.source} must have one root link, but has {roots}. Join them with joints.")
-    return roots[0]
+    def with_sensor_pose(self, settings: Settings) -> Settings:
+        """The settings, with the base sensor under the base link unless they place it."""
+        sensor, pose = settings.wrench_sensor, self.base_pose
+        xyz, rpy = pose[:3, 3] + 0.0, pin.rpy.matrixToRpy(pose[:3, :3]) + 0.0
+        placed = {"xyz": sensor.xyz or tuple(xyz.tolist()), "rpy": sensor.rpy or tuple(rpy.tolist())}
+        return settings.model_copy(update={"wrench_sensor": sensor.model_copy(update=placed)})
 
 
-def _paths(urdf: Urdf, link: str) -> list[list[ElementTree.Element]]:
-    """The movable joints on the way from `link` to each leaf that has any."""
-    paths = []
-    for joint in urdf.root.findall("joint"):
-        if _link(joint, "parent") == link:
-            own = [joint] if joint.get("type") in _MOVABLE and joint.find("mimic") is None else []
-            paths += [own + rest for rest in _paths(urdf, _link(joint, "child")) or [[]] if own or rest]
-    return paths
+def _placement(joints: Sequence[Joint]) -> Array:
+    return reduce(np.matmul, (origin_of(joint.element) for joint in joints), np.eye(4))
 
 
-def _chain(urdf: Urdf, root_link: str, wanted: Sequence[str]) -> tuple[str, ...]:
-    paths = [[joint.get("name", "") for joint in path] for path in _paths(urdf, root_link)]
-    if wanted:
-        chain = next(([n for n in path if n in wanted] for path in paths if set(wanted) <= set(path)), None)
-        if chain is None:
-            raise RobotError(
-                f"The parameter 'joints' must name movable joints on one chain, but is {list(wanted)}. "
-                f"The chains in {urdf.source} are {paths}."
-            )
-    else:
-        chain = _longest_trunk(urdf, paths)
-    if not 2 <= len(chain) <= MAX_JOINTS:
-        raise RobotError(
-            f"An arm has 2 to {MAX_JOINTS} joints in one chain, but {urdf.source} gives {chain}. "
-            "Name the arm's joints in the parameter 'joints'."
+def _base_link(tree: Tree, first: Joint) -> str:
+    """The parent of the first joint; if that is a mere frame, the part close by that it is fixed to."""
+    link, between = first.parent, [first]
+    while not (tree.links[link].findall("*/geometry") or mass_of(tree.links[link]).mass):
+        if link == tree.root or tree.above[link].movable:
+            return first.parent
+        between.insert(0, tree.above[link])
+        if np.linalg.norm(_placement(between)[:3, 3]) > BASE_REACH:
+            return first.parent
+        link = between[0].parent
+    return link
+
+
+def _own_joints(tree: Tree, base: str, first: Joint) -> list[Joint]:
+    """The joints beyond the base, parents first, but for those of furniture and other arms."""
+    upward = {joint.name for joint in tree.path(first.child)}
+    machines = {base}  # links that carry a movable joint
+    beyond = list(tree.descend(base))
+    for joint in reversed(beyond):
+        if joint.movable or joint.child in machines:
+            machines.add(joint.parent)
+    own, moving, fitted = [], set(), {base: np.eye(4)}
+    for joint in beyond:
+        if joint is first or joint.parent in moving:
+            moving.add(joint.child)
+        elif joint.parent not in fitted:
+            continue
+        else:
+            pose = fitted[joint.parent] @ origin_of(joint.element)
+            still = not joint.movable and joint.child not in machines
+            if joint.name not in upward and not (still and _is_fitting(tree.links[joint.child], pose)):
+                continue
+            fitted[joint.child] = pose
+        own.append(joint)
+    return own
+
+
+def _is_fitting(link: ElementTree.Element, pose: Array) -> bool:
+    """Whether a link at `pose` in the base link is light, close by and not underneath, as a cover is."""
+    inertia = pin.SE3(pose).act(mass_of(link))
+    centre = inertia.lever
+    return bool(
+        inertia.mass < _HEAVIEST_FITTING and np.linalg.norm(centre) < BASE_REACH and centre[2] > -1e-6
+    )
+
+
+def _cut_out(urdf: Urdf, tree: Tree, base: str, pose: Array, own: Sequence[Joint]) -> Urdf:
+    root = ElementTree.Element("robot", name=urdf.root.get("name", "arm"))
+    root.extend([*urdf.root.findall("material"), tree.links[base]])
+    if base != tree.root:
+        ElementTree.SubElement(root, "link", name=tree.root)
+        fixing = ElementTree.SubElement(root, "joint", name=tree.above[base].name, type="fixed")
+        ElementTree.SubElement(fixing, "parent", link=tree.root)
+        ElementTree.SubElement(fixing, "child", link=base)
+        xyz, rpy = (" ".join(map(str, v.tolist())) for v in (pose[:3, 3], pin.rpy.matrixToRpy(pose[:3, :3])))
+        ElementTree.SubElement(fixing, "origin", xyz=xyz, rpy=rpy)
+    root.extend([element for joint in own for element in (joint.element, tree.links[joint.child])])
+    return replace(urdf, root=root)
+
+
+def _floating_model(joints: Sequence[Joint], chain: Chain) -> pin.Model:
+    """The joints alone. A continuous one is revolute here, which keeps one coordinate for each."""
+    model = pin.Model()
+    parent = model.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "root_joint")
+    for joint, placement, twist in zip(joints, *chain, strict=True):
+        limit = joint.element.find("limit")
+        if limit is None and joint.kind != "continuous":
+            raise RobotError(f"Joint '{joint.name}' has no <limit>. Add one, or make the joint continuous.")
+        effort, speed, lower, upper = (
+            numbers(limit, k, "0") for k in ("effort", "velocity", "lower", "upper")
         )
-    return tuple(chain)
-
-
-def _longest_trunk(urdf: Urdf, paths: list[list[str]]) -> list[str]:
-    """The joints up to the gripper, which starts where the tree forks or a joint drives a mimic."""
-    driving = {mimic.get("joint") for mimic in urdf.root.findall("joint/mimic")}
-    sliding = {joint.get("name") for joint in urdf.root.findall("joint[@type='prismatic']")}
-    trunk: list[str] = []
-    for depth in range(max(map(len, paths), default=0)):
-        names = {path[depth] for path in paths if len(path) > depth and path[:depth] == trunk}
-        if len(names) != 1 or names & driving:
-            break
-        trunk += names
-    while trunk and trunk[-1] in sliding:  # a lone finger
-        trunk.pop()
-    return trunk
-
-
-def _floating_model(urdf: Urdf, chain: Sequence[str]) -> pin.Model:
-    root = copy.deepcopy(urdf.root)
-    for link in root.findall("link"):
-        link[:] = link.findall("inertial")
-    for joint in root.findall("joint"):
-        joint[:] = [child for child in joint if child.tag in ("parent", "child", "origin", "axis", "limit")]
-        if joint.get("name") not in chain:
-            joint.set("type", "fixed")
-        elif joint.get("type") == "continuous":  # keeps one coordinate for each joint
-            joint.set("type", "revolute")
-            joint[:] = [child for child in joint if child.tag != "limit"]
-            turn = {"lower": str(-np.pi), "upper": str(np.pi), "effort": "0", "velocity": "0"}
-            ElementTree.SubElement(joint, "limit", turn)
-    try:
-        return pin.buildModelFromXML(ElementTree.tostring(root, "unicode"), pin.JointModelFreeFlyer())
-    except ValueError as error:
-        raise RobotError(f"{urdf.source} is not a valid URDF. Mend what the parser reports above.") from error
-
-
-def _describe_chain(model: pin.Model) -> Chain:
-    data, zero, joints = model.createData(), pin.neutral(model), range(2, model.njoints)
-    jacobians = (pin.computeJointJacobian(model, data, zero, joint) for joint in joints)
-    twists = np.array([jacobian[:, WRENCH + j] for j, jacobian in enumerate(jacobians)])
-    return Chain(np.array([model.jointPlacements[joint].homogeneous for joint in joints]), twists)
+        if joint.kind == "continuous":
+            lower, upper = np.array([[-np.pi], [np.pi]])
+        if twist.max() == 1 and np.count_nonzero(twist) == 1:
+            motion = _ALIGNED[twist.argmax()]()
+        elif joint.kind == "prismatic":
+            motion = pin.JointModelPrismaticUnaligned(twist[:3])
+        else:
+            motion = pin.JointModelRevoluteUnaligned(twist[3:])
+        parent = model.addJoint(parent, motion, pin.SE3(placement), joint.name, effort, speed, lower, upper)
+    return model

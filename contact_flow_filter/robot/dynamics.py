@@ -1,4 +1,4 @@
-"""The arm's dynamics on a floating base that stands still: the base wrench, then the joint torques."""
+"""The arm's dynamics on a floating base: the base wrench, then the joint torques."""
 
 import numpy as np
 import pinocchio as pin
@@ -15,7 +15,7 @@ class Dynamics:
     def __init__(self, arm: Arm, gravity: Triple, about: Triple = (0.0, 0.0, 0.0)) -> None:
         """The base's moment is taken `about` a point in the root link."""
         self._model = arm.model.copy()
-        shift = pin.SE3(np.eye(3), -np.array(about))
+        self._shift = shift = pin.SE3(np.eye(3), -np.array(about))
         self._model.jointPlacements[2] = shift * self._model.jointPlacements[2]
         self._model.inertias[1] = shift.act(self._model.inertias[1])
         self._model.gravity.linear = np.array(gravity)
@@ -30,6 +30,14 @@ class Dynamics:
     def carry(self, payload: Payload) -> None:
         load = pin.Inertia(payload.mass, np.array(payload.com), np.zeros((3, 3)))
         self._model.inertias[-1] = self._bare_last_body + load
+
+    def move_base(self, gravity: Array, twist: Array) -> None:
+        """For an arm on a moving mount; until this is called, the base stands still.
+
+        `gravity` is gravity less the base's spatial acceleration. Both have the linear part first.
+        """
+        self._model.gravity = self._shift.act(pin.Motion(gravity))
+        self._velocity[:WRENCH] = self._shift.act(pin.Motion(twist)).vector
 
     def terms(self, position: Array, velocity: Array) -> tuple[Array, Array]:
         """The inertia matrix, and what gravity and the velocity alone take."""

@@ -41,7 +41,7 @@ class SimArmNode(Node):
         settings = Settings.from_parameters(parameters)
         self._arm = arm = Arm(Urdf.from_file(settings.urdf or reference_urdf()), settings.joints)
         self._steering = np.zeros(arm.joint_count)
-        installation = Installation.of(settings)
+        installation = Installation.of(arm.with_sensor_pose(settings))
         self._samples = simulate(
             arm, load_surface(arm), SCENARIOS[name], None, settings.seed, installation, self._steering
         )
