@@ -1,93 +1,165 @@
-"""The arm in MuJoCo, under a stiff servo. It shares no dynamics code with the observer."""
+"""The arm in MuJoCo, with its joints and servo. It shares no dynamics code with the observer."""
 
 import copy
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from contact_flow_filter.errors import RobotError
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.simulation.installation import FRICTION_SHAPES, Installation
 from contact_flow_filter.simulation.scenarios import PERIOD
+from contact_flow_filter.simulation.stepping import DRIVE, Engine, advance
 from contact_flow_filter.values import Array
 
 _ROOT = "root of the arm"  # MuJoCo would take a link named "world" for its own
-_SERVO = 60.0  # [1/s]
-_STIFFNESS = 20000.0  # [N·m/rad] with which the servo yields to a push
+_MOST_MASS_ERROR = 0.25
+_MOTOR_INERTIA = 1.5  # [kg·m²] of the first joint, seen through its gear
+_SERVO_DAMPING = 0.7  # of the critical
+_SLIDE_RADIUS = 0.1  # [m] a prismatic joint has the drive of a revolute one, through a pinion of this size
+_STIFFEST_BRISTLE = 10000.0  # [N·m/rad]
+
+
+class Motion(NamedTuple):
+    """What flawless sensors would read, with a row for each millisecond."""
+
+    position: Array
+    """At the motors, as is `velocity`."""
+    velocity: Array
+    effort: Array
+    wrenches: Array
+    """The load on the base; then, for torque sensors with cross-talk, that on each joint in its frame."""
 
 
 class Plant:
-    def __init__(
-        self,
-        arm: Arm,
-        gravity: Sequence[float],
-        mass_factors: Array,
-        position: Array,
-        flexible: bool,
-        friction: float,
-    ) -> None:
-        spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
-        spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
-        spec.body(_ROOT).add_site(name="base")
-        for kind in (mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE):
-            spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="base")
-        self._model = model = spec.compile()
-        model.opt.timestep, model.opt.gravity = PERIOD, gravity
-        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT.value
-        self._bodies = [model.body(_ROOT).id, *model.jnt_bodyid]
-        model.body_mass[self._bodies] *= mass_factors
-        model.body_inertia[self._bodies] *= mass_factors[:, None]
-        self._data = mujoco.MjData(model)
-        mujoco.mj_setConst(model, self._data)
-        self._data.qpos = position
-        self._flexible, self._friction = flexible, friction
-        self._sticking = self._external = np.zeros(model.nv)
+    def __init__(self, arm: Arm, installation: Installation, position: Array) -> None:
+        """The arm starts at rest, with its motors at `position`."""
+        self._name = arm.name
+        self._model = model = _compile(arm, bool(installation.torque_crosstalk))
+        self._data = data = mujoco.MjData(model)
+        # The last is MuJoCo's world, which stands for no body.
+        self._bodies = np.array([model.body(_ROOT).id, *model.jnt_bodyid, 0])
+        model.opt.gravity = _tilted(installation)
+        _misweigh(model, self._bodies[:-1], installation)
+        mujoco.mj_setConst(model, data)
+        self._shape = FRICTION_SHAPES.index(installation.friction_shape)
+        self._drives = drives = _drives(arm, installation, self._typical_inertias(arm))
+        if math.isfinite(installation.stiffness):
+            model.dof_armature = 1 / (1 / drives["coupling"] + 1 / drives["motor_inertia"])
+        drives["position"] = data.qpos = position
+        output = position + drives["gear_error"] * np.sin(drives["gear_order"] * position)
+        for _ in range(5):  # the links sag
+            mujoco.mj_forward(model, data)
+            drives["torque"] = data.qfrc_bias
+            data.qpos = output - data.qfrc_bias / drives["stiffness"]
+        views = {name: getattr(data, name) for name in Engine._fields[2:]}
+        self._engine = Engine(model._address, data._address, **views | {"xmat": data.xmat.reshape(-1, 3, 3)})
+        self.expect([])
 
-    def step(
-        self, command: Array, loads: Sequence[tuple[int, Array, Array, Array]]
-    ) -> tuple[Array, Array, Array, Array, list[tuple[Array, Array, Array]]]:
-        """Follow `command` (position, velocity, acceleration) under `loads` (body, point, force, normal).
+    def expect(self, stiffnesses: Sequence[float]) -> None:
+        """Begin a trial with these contacts: a ball's stiffness [N/m], or 0 for a given force."""
+        self._balls = np.array([[k, 0.0, np.nan, np.nan, np.nan] for k in stiffnesses]).reshape(-1, 5)
 
-        Returns the position, velocity, effort and base load before the step, and each load's vectors
-        in the root link.
+    def follow(self, commands: Array, bodies: Array, loads: Array) -> Motion:
+        """Take a step for each row of `commands` (position, velocity, acceleration).
+
+        `loads` has each contact's point, force and normal on one of `bodies` (-1 for none), and is turned
+        from that body's frame into the root link.
         """
-        model, data = self._model, self._data
-        mujoco.mj_step1(model, data)
-        position, velocity = data.qpos.copy(), data.qvel.copy()
-        external, effort, placed = np.zeros(model.nv), np.zeros(model.nv), []
-        data.xfrc_applied = 0
-        for body, point, force, normal in loads:
-            index = self._bodies[body]
-            rotation = data.xmat[index].reshape(3, 3)
-            point, force, moment = rotation @ point + data.xpos[index], rotation @ force, np.zeros(3)
-            mujoco.mj_applyFT(model, data, force, moment, point, index, external)
-            mujoco.mju_cross(moment, point - data.xipos[index], force)
-            data.xfrc_applied[index] += np.concatenate([force, moment])
-            placed.append((point, force, rotation @ normal))
-        error = command[0] + external / _STIFFNESS - position
-        mujoco.mj_mulM(
-            model,
-            data,
-            effort,
-            command[2]
-            + _SERVO * (2 * (0.15 if self._flexible else 1.0) * (command[1] - velocity) + _SERVO * error),
+        joints, wrenches = np.empty(commands.shape), np.empty((len(commands), self._model.nsensordata))
+        touched = self._bodies[bodies]
+        advance(
+            self._engine, self._drives, self._shape, commands, touched, loads, self._balls, joints, wrenches
         )
-        effort += data.qfrc_bias - external
-        data.qfrc_applied = effort
-        mujoco.mj_step2(model, data)
-        if self._friction:
-            effort = effort + self._friction * self._stick(velocity, external)
-        if self._flexible:
-            position, velocity = command[0], command[1]
-        return position, velocity, effort, -data.sensordata, placed
+        if self._data.warning.number.any():
+            raise RobotError(
+                f"The simulation of '{self._name}' diverged. Check the URDF's masses and inertias."
+            )
+        return Motion(joints[:, 0], joints[:, 1], joints[:, 2], wrenches)
 
-    def _stick(self, velocity: Array, external: Array) -> Array:
-        """Dahl's friction, from -1 to 1. Until it breaks away, it also takes a share of a changing push."""
-        travel = np.where(abs(velocity) > 0.02, velocity * PERIOD / 0.005, 0.0)
-        pushed = 0.25 * (external - self._external) / self._friction
-        self._sticking = np.clip(self._sticking + travel - self._sticking * abs(travel) + pushed, -1, 1)
-        self._external = external
-        return self._sticking
+    def _typical_inertias(self, arm: Arm) -> Array:
+        """What each joint has to move, on average over some poses."""
+        poses = np.random.default_rng(0).uniform(arm.lower, arm.upper, (8, arm.joint_count))
+        total, column = np.zeros((2, arm.joint_count))
+        for self._data.qpos in poses:
+            mujoco.mj_forward(self._model, self._data)
+            for unit in np.eye(arm.joint_count):
+                mujoco.mj_mulM(self._model, self._data, column, unit)
+                total += unit * column
+        return np.array(total / len(poses))
+
+
+def _compile(arm: Arm, joint_loads: bool) -> mujoco.MjModel:
+    spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
+    spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
+    sensed = [spec.body(_ROOT), *(spec.joint(name).parent for name in arm.joint_names if joint_loads)]
+    for body in sensed:
+        body.add_site(name=body.name)
+        for kind in (mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE):
+            spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=body.name)
+    model = spec.compile()
+    model.opt.timestep = PERIOD
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT.value
+    return model
+
+
+def _tilted(installation: Installation) -> Array:
+    axis = np.cross(installation.gravity, installation.stream("tilt").normal(size=3))
+    turn = installation.tilt * axis / (np.linalg.norm(axis) or 1.0)
+    return np.array(Rotation.from_rotvec(turn).apply(np.array(installation.gravity, float)))
+
+
+def _misweigh(model: mujoco.MjModel, bodies: Array, installation: Installation) -> None:
+    factors = np.full(model.nbody, installation.mass_scale)
+    factors[bodies] *= 1 + installation.mass_error * installation.deviates(model.nv)[0]
+    factors = np.clip(factors, 1 - _MOST_MASS_ERROR, 1 + _MOST_MASS_ERROR)
+    shifts, stretches = installation.stream("links").uniform(-1, 1, (2, model.nbody, 3))
+    model.body_mass *= factors
+    model.body_inertia *= factors[:, None] * (1 + installation.inertia_error * stretches)
+    model.body_ipos[1:] += installation.centre_error * shifts[1:]
+    model.body_sameframe = model.site_sameframe = 0  # else MuJoCo may take a centre to be where it was
+
+
+def _drives(arm: Arm, installation: Installation, inertias: Array) -> Array:
+    joints, rng = arm.joint_count, installation.stream("drives")
+    taper, drives = installation.taper(joints), np.zeros(joints, DRIVE)
+    radius = np.where(arm.chain.twists[:, 3:].any(axis=1), 1.0, _SLIDE_RADIUS)
+    drives["stiffness"] = installation.stiffness * np.sqrt(taper) * rng.uniform(0.8, 1, joints) / radius**2
+    drives["servo_stiffness"] = installation.servo_stiffness * taper
+    if math.isfinite(installation.stiffness):
+        drives["servo_stiffness"] /= radius**2
+        motors = _MOTOR_INERTIA * taper**2 / radius**2
+        drives["damping"] = installation.damping * drives["stiffness"]
+        drives["servo_damping"] = (
+            2 * _SERVO_DAMPING * np.sqrt(drives["servo_stiffness"] * (motors + inertias))
+        )
+        drives["coupling"] = _newmark(drives["stiffness"], drives["damping"])
+        drives["motor_inertia"] = motors + _newmark(drives["servo_stiffness"], drives["servo_damping"])
+        drives["gear_error"] = installation.gear_error * radius
+        drives["gear_order"] = installation.gear_orders(joints) / radius
+    drives["coulomb"] = installation.friction * taper * rng.uniform(0.6, 1, joints) / radius
+    drives["viscous"] = installation.viscous_friction * drives["coulomb"] / radius
+    drives["load_friction"] = installation.load_friction
+    # A bristle that is stiffer than its joint would need a shorter step.
+    drives["bristle_stiffness"] = np.minimum(drives["stiffness"], _STIFFEST_BRISTLE / radius**2)
+    if installation.friction_shape in ("dahl", "relaxing"):
+        soft = drives["coulomb"] / (installation.presliding * radius)
+        drives["bristle_stiffness"] = np.minimum(drives["bristle_stiffness"], soft)
+    drives["friction_speed"], drives["relaxation"] = (
+        installation.friction_speed * radius,
+        installation.relaxation,
+    )
+    return drives
+
+
+def _newmark(stiffness: Array, damping: Array) -> Array:
+    """The inertia that stands for a spring and damper's change within a step."""
+    return stiffness * PERIOD**2 / 4 + damping * PERIOD / 2
 
 
 def _bare_urdf(arm: Arm) -> str:

@@ -1,8 +1,7 @@
 """What happens to the simulated arm: random trials of a move to a new pose, then pushes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -29,6 +28,11 @@ class Scenario:
     """Whether the arm sways, and the forces change in size and direction."""
     same_link: bool = False
     sliding_speed: float = 0.0
+    kind: Literal["pushes", "bump", "creep", "work"] = "pushes"
+    """In a `bump`, the arm meets a ball as the one push starts, and backs away as it ends. In a `creep`, the
+    push first builds up slowly, which makes the trial longer. `work` is varied motion with no push."""
+    lever: float = 0.0
+    """If set, contacts are on link 3 or beyond, with at least this lever about some joint [m]."""
 
 
 _STEADY = Scenario(pushes=((0.5, 3.5), (1.5, 2.5)), length=4.0)
@@ -43,6 +47,13 @@ SCENARIOS = {
     "heavy": replace(_STEADY, varying=True, forces=(25.0, 100.0)),
     "gentle": replace(_STEADY, varying=True, ramp=0.3),
     "free": Scenario(pushes=(), length=0.5, varying=True),
+    "touch": Scenario(pushes=((0.5, 2.5),), length=3.0, ramp=0.1, varying=True, lever=0.2),
+    "two": replace(_STEADY, ramp=0.1, varying=True, lever=0.2),
+    "bump": Scenario(pushes=((1.0, 2.5),), length=4.0, forces=(20.0, 60.0), kind="bump", lever=0.2),
+    "creep": Scenario(
+        pushes=((1.0, 2.0),), length=3.0, ramp=0.1, forces=(15.0, 25.0), kind="creep", lever=0.2
+    ),
+    "work": Scenario(pushes=(), length=60.0, move=0.0, kind="work"),
 }
 
 
@@ -53,30 +64,14 @@ class Push(NamedTuple):
     faces: Array
     points: Array
     forces: Array
+    stiffness: float = 0.0
+    """If set, a ball of this stiffness [N/m] lies against the point at the start, and gives the force."""
 
 
 class Trial(NamedTuple):
     positions: Array
     """The commanded joint positions, for each sample."""
     pushes: list[Push]
-
-
-def trials(arm: Arm, surface: Surface, scenario: Scenario, rng: np.random.Generator) -> Iterator[Trial]:
-    """Endless. Each trial starts and ends at rest, where the next one starts."""
-    middle, reach = (arm.lower + arm.upper) / 2, np.minimum((arm.upper - arm.lower) / 2, 3.0)
-    pose = middle
-    moving, staying = _times(scenario.move) / scenario.move, _times(scenario.length)
-    while True:
-        start, pose = pose, middle + 0.75 * reach * rng.uniform(-1, 1, len(middle))
-        move = start + (pose - start) * _smooth_step(moving)
-        fade = _smooth_step(staying / 0.5) * _smooth_step((scenario.length - staying) / 0.5)
-        sway = 0.12 * fade * _waves(staying, len(pose), 0.2, 0.6, rng) * scenario.varying
-        pushes = []
-        faces = draw_faces(surface, len(scenario.pushes), rng, scenario.same_link)
-        for face, (on, off) in zip(faces, scenario.pushes, strict=True):
-            first = round((scenario.move + on) / PERIOD) + 1
-            pushes.append(Push(first, *_push(arm, surface, scenario, face, off - on, pose, rng)))
-        yield Trial(np.vstack([move, pose + sway]), pushes)
 
 
 def draw_faces(surface: Surface, count: int, rng: np.random.Generator, same_link: bool = False) -> Array:
@@ -101,7 +96,7 @@ def draw_slant(normal: Array, rng: np.random.Generator) -> Array:
     return np.array(np.tan(np.arctan(FRICTION) * np.sqrt(rng.random())) * across / np.linalg.norm(across))
 
 
-def _push(
+def draw_push(
     arm: Arm,
     surface: Surface,
     scenario: Scenario,
@@ -110,7 +105,8 @@ def _push(
     pose: Array,
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
-    times = _times(length)[1:]
+    """The faces, points and forces of a `Push`."""
+    times = ticks(length)[1:]
     point = draw_point(surface, face, rng)
     faces, points = np.full(len(times), face), np.tile(point, (len(times), 1))
     normals = surface.normals[faces].astype(float)
@@ -123,8 +119,8 @@ def _push(
         )
         slants = 0.3 * headings
     if scenario.varying:
-        sizes = sizes * (1 + 0.3 * _waves(times, 1, 0.3, 1.2, rng))
-        slants = 0.7 * slants + 0.2 * np.cross(normals, _waves(times, 3, 0.3, 1.2, rng))
+        sizes = sizes * (1 + 0.3 * waves(times, 1, 0.3, 1.2, rng))
+        slants = 0.7 * slants + 0.2 * np.cross(normals, waves(times, 3, 0.3, 1.2, rng))
         slants /= np.maximum(np.linalg.norm(slants, axis=1, keepdims=True) / FRICTION, 1)
     directions = slants - normals
     return faces, points, sizes * directions / np.linalg.norm(directions, axis=1, keepdims=True)
@@ -159,14 +155,15 @@ def _slide(
     return faces, points, normals, headings
 
 
-def _times(length: float) -> Array:
+def ticks(length: float) -> Array:
+    """A column with the time of each step."""
     return np.arange(round(length / PERIOD))[:, None] * PERIOD
 
 
-def _smooth_step(share: Array) -> Array:
+def smooth_step(share: Array) -> Array:
     share = np.clip(share, 0, 1)
     return np.array(share**3 * (10 - 15 * share + 6 * share**2))
 
 
-def _waves(times: Array, count: int, slowest: float, fastest: float, rng: np.random.Generator) -> Array:
+def waves(times: Array, count: int, slowest: float, fastest: float, rng: np.random.Generator) -> Array:
     return np.array(np.sin(2 * np.pi * (rng.uniform(slowest, fastest, count) * times + rng.random(count))))

@@ -1,71 +1,87 @@
 """The samples that a driver would publish, from a simulated arm with imperfect sensors."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from contact_flow_filter.observer.error_model import per_channel
+from contact_flow_filter.errors import SettingsError
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.robot.urdf import pose_from
-from contact_flow_filter.settings import Settings, Triple
+from contact_flow_filter.simulation.installation import IDEAL, ROUGH, WORN, Installation
 from contact_flow_filter.simulation.plant import Plant
-from contact_flow_filter.simulation.scenarios import PERIOD, Scenario, trials
-from contact_flow_filter.values import WRENCH, Array, Contact
+from contact_flow_filter.simulation.scenarios import PERIOD, Push, Scenario
+from contact_flow_filter.simulation.sensors import Sensors
+from contact_flow_filter.simulation.trials import draw_pose, trials
+from contact_flow_filter.values import Array, Contact
+
+__all__ = [
+    "IDEAL",
+    "ROUGH",
+    "WORN",
+    "Block",
+    "Installation",
+    "Sample",
+    "Truth",
+    "simulate",
+    "simulate_blocks",
+]
 
 _CERTAIN = np.zeros((3, 3))
 _STEERING_LAG = 0.05  # [s]
-
-
-@dataclass(frozen=True)
-class Installation:
-    """How the arm and its sensors depart from the ideal. Triples are force, moment and joint torque."""
-
-    noise: Triple = (0.3, 0.03, 0.05)
-    velocity_noise: float = 0.0005
-    encoder_step: float = 1e-5
-    mass_error: float = 0.0
-    bias: Triple = (0.0, 0.0, 0.0)
-    drift: Triple = (0.0, 0.0, 0.0)
-    """Standard deviation of each channel's steady drift, for each second."""
-    friction: float = 0.0
-    """Between each joint's sensor and its link [N·m]."""
-    ripple: float = 0.0
-    """Of the measured velocity, as a share of it."""
-    flexible: bool = False
-    """Whether the links ring, unseen by encoders at the motors."""
-    wrench_every: int = 1
-    """Joint samples for each wrench sample."""
-    sensor_xyz: Triple = (0.0, 0.0, 0.0)
-    sensor_rpy: Triple = (0.0, 0.0, 0.0)
-    gravity: Triple = (0.0, 0.0, -9.81)
-    seed: int = 0
-    """Draws the masses, biases and drifts, so that several runs can share one installation."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Installation":
-        """An ideal arm, mounted as the settings say."""
-        sensor = settings.wrench_sensor
-        return cls(sensor_xyz=sensor.xyz, sensor_rpy=sensor.rpy, gravity=settings.gravity)
-
-
-IDEAL = Installation()
-ROUGH = Installation(mass_error=0.05, bias=(2.0, 0.3, 0.3), drift=(0.01, 0.001, 0.001), wrench_every=2)
-WORN = replace(ROUGH, friction=0.2, ripple=0.005, flexible=True)
+_BLOCK, _STEERED_BLOCK = 2000, 5  # steps
 
 
 class Sample(NamedTuple):
     time: float
     position: Array
-    velocity: Array
+    velocity: Array | None
     effort: Array
     wrench: Array | None
     """In the sensor's frame, or None between the samples of a slower sensor."""
     contacts: list[Contact]
     """The truth."""
+
+
+class Truth(NamedTuple):
+    """A row for each sample and a column for each of the scenario's pushes; vectors are in the root link."""
+
+    ids: Array
+    """-1 while that push does not act. Its force is then zero."""
+    links: Array
+    """Indices into `Arm.links`."""
+    positions: Array
+    forces: Array
+    normals: Array
+
+
+class Block(NamedTuple):
+    """Successive samples, as rows."""
+
+    time: Array
+    position: Array
+    velocity: Array | None
+    effort: Array
+    wrench: Array
+    has_wrench: Array
+    """Whether the base sensor gave that row."""
+    truth: Truth
+
+    def samples(self, links: Sequence[str]) -> Iterator[Sample]:
+        contacts: list[list[Contact]] = [[] for _ in range(len(self.time))]
+        acting = np.nonzero(self.truth.ids >= 0)
+        ids, on, *vectors = (field[acting] for field in self.truth)
+        for row, number, link, *place in zip(
+            acting[0].tolist(), ids.tolist(), on.tolist(), *vectors, strict=True
+        ):
+            contacts[row].append(Contact(number, links[link], place[0], place[1], place[2], _CERTAIN, 1.0))
+        wrenches = [
+            row if given else None for row, given in zip(self.wrench, self.has_wrench.tolist(), strict=True)
+        ]
+        velocities = itertools.repeat(None) if self.velocity is None else self.velocity
+        return map(Sample, self.time.tolist(), self.position, velocities, self.effort, wrenches, contacts)
 
 
 def simulate(
@@ -76,57 +92,74 @@ def simulate(
     seed: int = 0,
     installation: Installation = IDEAL,
     steering: Array | None = None,
+    *,
+    pose: ArrayLike | None = None,
+    skip: float = 0.0,
 ) -> Iterator[Sample]:
-    """`count` trials, or trials without end, at 1 kHz from time zero.
+    """`simulate_blocks`, one sample at a time."""
+    links = list(arm.links)
+    for block in simulate_blocks(
+        arm, surface, scenario, count, seed, installation, steering, pose=pose, skip=skip
+    ):
+        yield from block.samples(links)
+
+
+def simulate_blocks(
+    arm: Arm,
+    surface: Surface,
+    scenario: Scenario,
+    count: int | None = None,
+    seed: int = 0,
+    installation: Installation = IDEAL,
+    steering: Array | None = None,
+    *,
+    pose: ArrayLike | None = None,
+    skip: float = 0.0,
+) -> Iterator[Block]:
+    """`count` trials, or trials without end, from time zero.
 
     The caller may change `steering` at any time: joint velocities that are added to the scenario's motion.
+    The arm starts at rest in `pose`: by default the middle of its range, or anywhere if the scenario has no
+    first move. The first `skip` seconds pass before time zero, so the samples can begin in motion.
     """
-    joints, links = arm.joint_count, list(arm.links)
-    fixed, events, noise = map(np.random.default_rng, ([installation.seed, 0], [seed, 1], [seed, 2]))
-    masses = 1 + installation.mass_error * fixed.normal(size=joints + 1)
-    bias, drift = (
-        fixed.normal(scale=per_channel(joints, *s)) for s in (installation.bias, installation.drift)
-    )
-    deviations = np.append(per_channel(joints, *installation.noise), [installation.velocity_noise] * joints)
-    pose = pose_from(np.array(installation.sensor_xyz), np.array(installation.sensor_rpy))
-    rotation, lever = pose[:3, :3].T, np.cross(np.eye(3), pose[:3, 3])
-    to_sensor = np.block([[rotation, 0 * rotation], [-rotation @ lever, rotation]])
-    plant = Plant(
-        arm,
-        installation.gravity,
-        masses,
-        (arm.lower + arm.upper) / 2,
-        installation.flexible,
-        installation.friction,
-    )
-    tick, step, steered = 0, installation.encoder_step, np.zeros((3, joints))
+    rng = np.random.default_rng([seed, 1])
+    if pose is None:
+        pose = (arm.lower + arm.upper) / 2 if scenario.move else draw_pose(arm, rng)
+    start = np.array(pose, float)
+    if start.shape != arm.lower.shape or not np.isfinite(start).all():
+        raise SettingsError(f"The first pose must be {arm.joint_count} finite positions, but is {pose}.")
+    plant, sensors = Plant(arm, installation, start), Sensors(arm, installation, seed)
+    tick, steered = -round(skip / PERIOD), np.zeros((3, arm.joint_count))
+    size = _BLOCK if steering is None else _STEERED_BLOCK
 
-    for number, trial in enumerate(itertools.islice(trials(arm, surface, scenario, events), count)):
+    for number, trial in enumerate(itertools.islice(trials(arm, surface, scenario, rng, start), count)):
         velocities = np.gradient(trial.positions, PERIOD, axis=0)
         commands = np.stack([trial.positions, velocities, np.gradient(velocities, PERIOD, axis=0)], axis=1)
-        errors = deviations * noise.normal(size=(len(commands), len(deviations)))
-        errors[:, : len(bias)] += bias + drift * PERIOD * (tick + np.arange(len(commands)))[:, None]
-        for index, (command, error) in enumerate(zip(commands, errors, strict=True)):
+        faces, loads = _loads(surface, trial.pushes, len(commands))
+        bodies, links = np.where(faces < 0, -1, surface.bodies[faces]), surface.links[faces]
+        ids = number * len(trial.pushes) + np.arange(len(trial.pushes))
+        plant.expect([push.stiffness for push in trial.pushes])
+        for first in range(0, len(commands), size):
+            part = slice(first, first + size)
             if steering is not None:
-                steered[2] = (steering - steered[1]) / _STEERING_LAG
-                steered[:2] += PERIOD * steered[1:]
-            loads, names = [], []
-            for order, push in enumerate(trial.pushes):
-                if 0 <= (row := index - push.start) < len(push.faces):
-                    face = push.faces[row]
-                    loads.append(
-                        (surface.bodies[face], push.points[row], push.forces[row], surface.normals[face])
-                    )
-                    names.append((number * len(trial.pushes) + order, links[surface.links[face]]))
-            position, velocity, effort, load, placed = plant.step(command + steered, loads)
-            if installation.ripple:
-                velocity = velocity * (1 + installation.ripple * np.sin(200 * position))
-            yield Sample(
-                tick * PERIOD,
-                np.round(position / step) * step,
-                velocity + error[-joints:],
-                effort + error[WRENCH:-joints],
-                None if tick % installation.wrench_every else to_sensor @ load + error[:WRENCH],
-                [Contact(*name, *place, _CERTAIN, 1.0) for name, place in zip(names, placed, strict=True)],
-            )
-            tick += 1
+                for command in commands[part]:
+                    steered[2] = (steering - steered[1]) / _STEERING_LAG
+                    steered[:2] += PERIOD * steered[1:]
+                    command += steered
+            motion = plant.follow(commands[part], bodies[part], loads[part])
+            rows, readings = sensors.read(motion, tick)
+            tick += len(motion.position)
+            if len(rows):
+                points, forces, normals = loads[first + rows].transpose(2, 0, 1, 3)
+                acting = np.where(forces.any(axis=2), ids, -1)
+                yield Block(*readings, Truth(acting, links[first + rows], points, forces, normals))
+
+
+def _loads(surface: Surface, pushes: Sequence[Push], length: int) -> tuple[Array, Array]:
+    """For each step and push: the face (-1 for none); and the point, force and normal in its body."""
+    faces, loads = np.full((length, len(pushes)), -1), np.zeros((length, len(pushes), 3, 3))
+    for column, push in enumerate(pushes):
+        rows, kept = slice(push.start, push.start + len(push.faces)), max(length - push.start, 0)
+        faces[rows, column] = push.faces[:kept]
+        loads[rows, column] = np.stack([push.points, push.forces, surface.normals[push.faces]], axis=1)[:kept]
+    return faces, loads
