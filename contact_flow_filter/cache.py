@@ -43,11 +43,12 @@ def keep(name: str, content: bytes) -> None:
     except (ContactFlowError, OSError) as error:
         if folder not in _unwritable:
             _unwritable.add(folder)
+            cause = getattr(error.__cause__ or error, "strerror", error)
             logger.warning(
-                "Cannot write the cache %s: %s. Every start will be slow until it can be written, "
-                "or XDG_CACHE_HOME names another folder.",
-                folder,
-                getattr(error.__cause__ or error, "strerror", error),
+                "%s, so every start is slow. Set XDG_CACHE_HOME to a folder that can be written.",
+                "There is no home folder for the cache"
+                if folder.is_relative_to(os.devnull)
+                else f"Cannot write the cache {folder} ({cause})",
             )
 
 

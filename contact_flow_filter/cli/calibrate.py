@@ -16,8 +16,8 @@ _BASE = [
 ]
 
 
-def run_calibrate(bag: Bag, settings: Settings, out: Path) -> None:
-    arm = Arm(Urdf.from_file(settings.urdf), settings.joints)
+def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path) -> None:
+    arm = Arm(urdf, settings.joints)
     with replacing(out) as scratch:
         fit = calibrate(arm, settings, records_of(arm, settings, bag.messages("Calibrating", progress)))
         names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]

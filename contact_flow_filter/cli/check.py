@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from contact_flow_filter.cli.console import progress
+from contact_flow_filter.cli.housekeeping import library_folder, unwinding
+from contact_flow_filter.cli.inputs import urdf_from
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.recording.bag import Bag
@@ -11,7 +13,6 @@ from contact_flow_filter.recording.inspection import Finding, inspect
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import FACE_AREA
 from contact_flow_filter.robot.surface_cache import load_surface
-from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 
 _LONGEST = 30.0  # [s] of a bag
@@ -39,12 +40,13 @@ def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[F
         else:
             from contact_flow_filter.ros.listener import listen
 
-            messages, urdf = listen(settings, seconds)
+            with unwinding(), library_folder("ROS_LOG_DIR"):
+                messages, urdf = listen(settings, seconds)
             yield Finding("ok", "topics", f"Heard {len(messages)} messages in {seconds:g} s.")
     except ContactFlowError as error:
         yield Finding("FAULT", "topics", str(error))
     try:
-        if urdf := Urdf.from_file(settings.urdf) if settings.urdf else urdf:
+        if urdf := urdf_from(settings, bag) if settings.urdf or (bag and messages) else urdf:
             arm = Arm(urdf, settings.joints)
             yield Finding(
                 "ok", "URDF", f"'{arm.name}', from {arm.root_link}, with {', '.join(arm.joint_names)}."

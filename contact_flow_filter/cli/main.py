@@ -3,15 +3,13 @@
 import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+from contact_flow_filter.cli.housekeeping import keep_house, library_folder
 from contact_flow_filter.errors import ContactFlowError, SettingsError
-
-if TYPE_CHECKING:
-    from contact_flow_filter.recording.bag import Bag
-    from contact_flow_filter.settings import Settings
+from contact_flow_filter.files import expanded, reference_urdf
 
 app = typer.Typer(
     help="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor.",
@@ -22,47 +20,70 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A rosbag2 folder, or its .mcap or .db3 file.")]
-UrdfPath = Annotated[Path | None, typer.Option("--urdf", metavar="FILE", help="The arm's URDF.")]
-Files = Annotated[list[Path] | None, typer.Option("--params", metavar="FILE", help="A ROS parameter file.")]
+
+def _path(metavar: str, text: str, *names: str) -> Any:
+    """Shells leave the `~` in `--csv=~/a.csv` as it is."""
+    return typer.Option(*names, metavar=metavar, help=text, parser=expanded)
+
+
+BagPath = Annotated[
+    Path,
+    typer.Argument(metavar="BAG", help="A bag's folder, or an .mcap, .db3 or .bag file.", parser=expanded),
+]
+UrdfPath = Annotated[Path | None, _path("FILE", "The arm's URDF.", "--urdf")]
+UrdfOrRecorded = Annotated[
+    Path | None, _path("FILE", "The arm's URDF.  [default: from robot_description]", "--urdf")
+]
+Files = Annotated[list[Path] | None, _path("FILE", "A ROS parameter file.", "--params")]
 Preset = Annotated[
     str | None, typer.Option(metavar="NAME", help="A driver's preset: fr3, panda, iiwa or gen3.")
 ]
 Values = Annotated[
     list[str] | None, typer.Option("-p", "--param", metavar="NAME:=VALUE", help="One parameter.")
 ]
-JointTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: /joint_states]")]
-WrenchTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: /base_wrench]")]
+Namespace = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The arm's, for its topics and its part of --params.")
+]
+JointTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: joint_states]")]
+WrenchTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: base_wrench]")]
 Start = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.")]
 End = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.", show_default=False)]
 
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the picture and the report.")] = Path(),
+    out: Annotated[Path, _path("DIR", "For the picture and the report.")] = Path(),
     urdf: UrdfPath = None,
     params: Files = None,
     values: Values = None,
+    namespace: Namespace = None,
 ) -> None:
     """Push a simulated arm and show what the estimator finds."""
-    from contact_flow_filter.cli.demo import run_demo
+    from contact_flow_filter.cli.inputs import settings_from, urdf_from
+    from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
-    run_demo(_settings(urdf, None, params, values, needs_urdf=False), out)
+    settings = settings_from(urdf, None, params, values, namespace)
+    settings = settings.model_copy(update={"urdf": settings.urdf or str(reference_urdf())})
+    protect(
+        [out / f"contact-flow-filter-demo.{suffix}" for suffix in ("png", "html")],
+        [*files_of_arm(urdf_from(settings), settings), *files_of_estimator(settings), *(params or [])],
+    )
+    with library_folder("MPLCONFIGDIR", "matplotlib"):
+        from contact_flow_filter.cli.demo import run_demo
+
+        run_demo(settings, out)
 
 
 @app.command()
 def replay(
     bag: BagPath,
-    urdf: UrdfPath = None,
-    csv: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="A row for each contact at each sample.")
-    ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="A page with a 3D view and plots.")
-    ] = None,
+    urdf: UrdfOrRecorded = None,
+    csv: Annotated[Path | None, _path("OUT", "A row for each contact at each sample.")] = None,
+    report: Annotated[Path | None, _path("OUT.html", "A page with a 3D view and plots.")] = None,
     preset: Preset = None,
     params: Files = None,
     values: Values = None,
+    namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
     start: Start = 0.0,
@@ -71,44 +92,67 @@ def replay(
     """Find the contacts in a bag."""
     if not (csv or report):
         raise SettingsError("Say where the result goes, with --csv OUT, --report OUT.html or both.")
-    settings = _settings(urdf, preset, params, values, joint_topic, wrench_topic)
-    _protect([csv, report], [bag, Path(settings.urdf), Path(settings.calibration), *(params or [])])
+    from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
+    from contact_flow_filter.cli.protection import files_of_arm, files_of_bag, files_of_estimator, protect
+
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    recording = bag_from(bag, settings, start, end)
+    description = urdf_from(settings, recording)
+    protect(
+        [csv, report],
+        [
+            *files_of_bag(bag),
+            *files_of_arm(description, settings),
+            *files_of_estimator(settings),
+            *(params or []),
+        ],
+    )
     from contact_flow_filter.cli.replay import run_replay
 
-    run_replay(_bag(bag, settings, start, end), settings, csv, report)
+    run_replay(recording, description, settings, csv, report)
 
 
 @app.command()
 def calibrate(
     bag: BagPath,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Use it with -p calibration:=FILE.")],
-    urdf: UrdfPath = None,
+    out: Annotated[Path, _path("FILE", "Use it with -p calibration:=FILE.")],
+    urdf: UrdfOrRecorded = None,
     preset: Preset = None,
     params: Files = None,
     values: Values = None,
+    namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
     """Fit the arm's model to a bag of contact-free motion."""
-    settings = _settings(urdf, preset, params, values, joint_topic, wrench_topic)
-    _protect([out], [bag, Path(settings.urdf), *(params or [])])
+    from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
+    from contact_flow_filter.cli.protection import files_of_arm, files_of_bag, files_of_estimator, protect
+
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    recording = bag_from(bag, settings, start, end)
+    description = urdf_from(settings, recording)
+    # The calibration that the settings name is not read, and may be renewed.
+    models = files_of_estimator(settings.model_copy(update={"calibration": ""}))
+    protect([out], [*files_of_bag(bag), *files_of_arm(description, settings), *models, *(params or [])])
     from contact_flow_filter.cli.calibrate import run_calibrate
 
-    run_calibrate(_bag(bag, settings, start, end), settings, out)
+    run_calibrate(recording, description, settings, out)
 
 
 @app.command()
 def check(
     bag: Annotated[
-        Path | None, typer.Argument(metavar="[BAG]", help="Without one, listen to the topics.")
+        Path | None,
+        typer.Argument(metavar="[BAG]", help="Without one, listen to the topics.", parser=expanded),
     ] = None,
-    urdf: UrdfPath = None,
+    urdf: UrdfOrRecorded = None,
     seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen to the topics.")] = 5.0,
     preset: Preset = None,
     params: Files = None,
     values: Values = None,
+    namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
     start: Start = 0.0,
@@ -116,16 +160,17 @@ def check(
 ) -> None:
     """Check a set-up while nothing touches the arm; exit 1 on a fault."""
     from contact_flow_filter.cli.check import run_check
+    from contact_flow_filter.cli.inputs import bag_from, settings_from
 
-    settings = _settings(urdf, preset, params, values, joint_topic, wrench_topic, needs_urdf=bag is not None)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
     raise typer.Exit(
-        0 if run_check(_bag(bag, settings, start, end) if bag else None, settings, seconds) else 1
+        0 if run_check(bag_from(bag, settings, start, end) if bag else None, settings, seconds) else 1
     )
 
 
 @app.command()
 def train(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the model and its checkpoint.")],
+    out: Annotated[Path, _path("DIR", "For the model and its checkpoint.")],
     urdf: UrdfPath = None,
     minutes: Annotated[
         float, typer.Option(min=0.02, max=1e5, help="The budget, over all runs in DIR.")
@@ -135,55 +180,22 @@ def train(
     notes: Annotated[str, typer.Option(help="Kept in the model, such as where the URDF is from.")] = "",
     params: Files = None,
     values: Values = None,
+    namespace: Namespace = None,
 ) -> None:
     """Train a flow model for an arm. Run it again to carry on."""
-    settings = _settings(urdf, None, params, values)
-    from contact_flow_filter.cli.train import run_train
+    from contact_flow_filter.cli.inputs import settings_from, urdf_from
+    from contact_flow_filter.cli.protection import files_of_arm, protect
+    from contact_flow_filter.cli.train import CHECKPOINT, MODEL, run_train
 
-    run_train(settings, out, minutes, size, threads, notes)
-
-
-def _settings(
-    urdf: Path | None,
-    preset: str | None,
-    params: list[Path] | None,
-    values: list[str] | None,
-    joint_topic: str | None = None,
-    wrench_topic: str | None = None,
-    needs_urdf: bool = True,
-) -> "Settings":
-    from contact_flow_filter.parameters import read_parameters
-    from contact_flow_filter.settings import Settings
-
-    options = {"urdf": urdf, "topics.joint_states": joint_topic, "topics.base_wrench": wrench_topic}
-    given = {name: str(value) for name, value in options.items() if value}
-    settings = Settings.from_parameters(read_parameters(params or [], values or [], preset) | given)
-    if needs_urdf and not settings.urdf:
-        raise SettingsError("Name the arm's URDF with --urdf FILE.")
-    return settings
-
-
-def _bag(path: Path, settings: "Settings", start: float, end: float) -> "Bag":
-    from contact_flow_filter.recording.bag import Bag
-
-    joint_topic, wrench_topic = (
-        "/" + t.lstrip("/") for t in (settings.topics.joint_states, settings.topics.base_wrench)
-    )
-    others = settings.topics.other_joint_states
-    return Bag(path, joint_topic, wrench_topic if settings.use_base_wrench else None, start, end, others)
-
-
-def _protect(outputs: list[Path | None], inputs: list[Path]) -> None:
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml":
-            raise SettingsError(
-                f"Writing {path} would overwrite an input or another output. Choose another name."
-            )
-        taken.add(path.resolve())
+    settings = settings_from(urdf, None, params, values, namespace)
+    description = urdf_from(settings)
+    protect([out / CHECKPOINT, out / MODEL], [*files_of_arm(description, settings), *(params or [])])
+    with library_folder("TORCHINDUCTOR_CACHE_DIR"):
+        run_train(description, settings, out, minutes, size, threads, notes)
 
 
 def main() -> None:
+    keep_house()
     try:
         app(prog_name="contact-flow-filter")
     except (ContactFlowError, OSError) as error:

@@ -7,24 +7,25 @@ from pathlib import Path
 
 from contact_flow_filter.cli.console import logger, progress
 from contact_flow_filter.estimator import ContactEstimator
-from contact_flow_filter.files import replacing
+from contact_flow_filter.files import replacing, writing
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.feed import feed
 from contact_flow_filter.recording.table import CsvWriter
 from contact_flow_filter.report.journal import Journal
+from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 
 _USUAL = {"zeroing": 0.99, "settling": 0.01}  # shares of the samples that call for no warning
 
 
-def run_replay(bag: Bag, settings: Settings, csv: Path | None, report: Path | None) -> None:
+def run_replay(bag: Bag, urdf: Urdf, settings: Settings, csv: Path | None, report: Path | None) -> None:
     next(bag.messages(), None)  # a wrong bag or topic is reported before the arm is prepared
     with ExitStack() as outputs:
         table, page = (outputs.enter_context(replacing(path)) if path else None for path in (csv, report))
-        estimator = ContactEstimator(settings.urdf, settings, progress)
+        estimator = ContactEstimator(urdf, settings, progress)
         journal = Journal(estimator)
         gc.freeze()  # else every full collection would go through all that was imported
-        with open(table or os.devnull, "w", newline="", encoding="utf-8") as file:
+        with writing(csv or os.devnull), open(table or os.devnull, "w", newline="", encoding="utf-8") as file:
             writer = CsvWriter(file)
             messages = bag.messages("Replaying", progress)
             for stamp, time, result in feed(

@@ -3,12 +3,12 @@
 import importlib.util
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from contact_flow_filter.cli.console import progress
 from contact_flow_filter.errors import ContactFlowError, SettingsError
+from contact_flow_filter.files import scratch_folder
 from contact_flow_filter.flow.card import ModelCard
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.runtime import Session
@@ -18,11 +18,12 @@ from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.sample_quality import score_source
 
+CHECKPOINT, MODEL = "checkpoint.safetensors", "model.onnx"
 _ODE_STEPS = 2
 
 
 def run_train(
-    settings: Settings, out: Path, minutes: float, size: str, threads: int | None, notes: str
+    urdf: Urdf, settings: Settings, out: Path, minutes: float, size: str, threads: int | None, notes: str
 ) -> None:
     if missing := [
         name for name in ("torch", "onnx", "onnxscript", "safetensors") if not importlib.util.find_spec(name)
@@ -36,10 +37,10 @@ def run_train(
 
     if size not in network.SIZES:
         raise SettingsError(f"--size cannot be '{size}'. The sizes are: {', '.join(network.SIZES)}.")
-    arm = Arm(Urdf.from_file(settings.urdf), settings.joints)
+    arm = Arm(urdf, settings.joints)
     surface = load_surface(arm, progress)
     arrays = prepared.prepare(arm, surface)
-    checkpoint, path = out / "checkpoint.safetensors", out / "model.onnx"
+    checkpoint, path = out / CHECKPOINT, out / MODEL
     if path.exists() and not checkpoint.exists():
         raise SettingsError(
             f"{path} exists, and has no checkpoint to carry on from. Move it, or change --out."
@@ -63,9 +64,9 @@ def run_train(
         "seed": settings.seed,
     }
     card = ModelCard(arm.name, arrays.signature.round(6).tolist(), notes, record)
-    with TemporaryDirectory() as folder:
-        export.save(model, card, Path(folder, "model.onnx"))
-        source = FlowSampler(Session(Path(folder, "model.onnx"), 100), arm, surface, np.random.default_rng(0))
+    with scratch_folder() as folder:
+        export.save(model, card, folder / MODEL)
+        source = FlowSampler(Session(folder / MODEL, 100), arm, surface, np.random.default_rng(0))
         scores = score_source(source, arm, surface, progress=progress)
     export.save(model, replace(card, scores={name: round(value, 3) for name, value in scores.items()}), path)
     for count, name in ((1, "one contact"), (2, "two contacts")):

@@ -1,6 +1,7 @@
 """Finding the model that fits an arm, and running it where it is fastest."""
 
 import logging
+import os
 import time
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import onnxruntime as ort
 
 from contact_flow_filter.errors import ModelError
-from contact_flow_filter.files import share_directory
+from contact_flow_filter.files import expanded, shipped_models
 from contact_flow_filter.flow.card import METADATA_KEY, ModelCard
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import same_arm, signature
@@ -18,6 +19,9 @@ from contact_flow_filter.values import Array
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 logger = logging.getLogger(__name__)
+
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":  # too late for a program that imported it before us
+    ort.disable_telemetry_events()
 
 
 class Session:
@@ -83,7 +87,7 @@ def _find(arm: Arm, settings: FlowSettings) -> Session | None:
     if settings.model == "none":
         return None
     if settings.model != "auto":
-        session = Session(Path(settings.model).expanduser(), settings.samples)
+        session = Session(expanded(settings.model), settings.samples)
         if not session.fits(arm):
             raise ModelError(
                 f"The model {session.path} is for '{session.card.arm}', "
@@ -91,7 +95,7 @@ def _find(arm: Arm, settings: FlowSettings) -> Session | None:
                 f"'{arm.name}'. Train one with 'contact-flow-filter train', or set flow.model:=auto."
             )
         return session
-    for path in sorted((share_directory() / "models").glob("*.onnx")):
+    for path in shipped_models():
         if (session := Session(path, settings.samples)).fits(arm):
             return session
     logger.warning(

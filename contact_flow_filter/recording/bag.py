@@ -1,25 +1,27 @@
-"""Streaming the joint states and the base wrench out of a rosbag2."""
+"""Streaming the joint states and the base wrench out of a bag, of ROS 2 or ROS 1."""
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
 from typing import Any
-
-from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_typestore
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.progress import Progress, no_progress
+from contact_flow_filter.recording.bag_file import BagFile, absolute
+from contact_flow_filter.recording.bag_folder import files_of
 
 JOINT_STATE, WRENCH_STAMPED = "sensor_msgs/msg/JointState", "geometry_msgs/msg/WrenchStamped"
+STRING = "std_msgs/msg/String"
+_BATCH = 1000  # messages decoded in one go, which keeps the decoder in the processor's caches
 
 
 @dataclass(frozen=True)
 class Bag:
     path: Path
-    """The bag's folder, its metadata.yaml, or one .mcap or .db3 file."""
+    """The bag's folder, its metadata.yaml, or one file."""
     joint_topic: str = "/joint_states"
     wrench_topic: str | None = "/base_wrench"
     """None leaves the wrench out."""
@@ -28,6 +30,7 @@ class Bag:
     """[s] from the bag's first message."""
     other_joint_topics: tuple[str, ...] = ()
     """Read if the bag has them: a preset names a gripper's topic, with or without a gripper."""
+    description_topic: str = "/robot_description"
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end:
@@ -39,55 +42,82 @@ class Bag:
         self, title: str = "Reading", progress: Progress = no_progress
     ) -> Iterator[tuple[bool, Any]]:
         """In the order recorded: whether it is a joint state, and the message."""
-        deserialize = get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
-        with self._open() as reader:
-            connections = self._connections(reader, self.joint_topic, JOINT_STATE, "--joint-topic.")
-            others = {topic.lstrip("/") for topic in self.other_joint_topics} - {self.joint_topic.lstrip("/")}
-            connections += [
-                c for c in reader.connections if c.msgtype == JOINT_STATE and c.topic.lstrip("/") in others
-            ]
-            if self.wrench_topic is not None:
-                remedy = "--wrench-topic, or pass -p use_base_wrench:=false if the arm has no base sensor."
-                connections += self._connections(reader, self.wrench_topic, WRENCH_STAMPED, remedy)
-            length = reader.duration / 1e9
-            if self.start >= length:
-                raise RecordingError(f"{self.path} is {length:.1f} s long. Give an earlier --start.")
-            first, last = (
-                reader.start_time + round(1e9 * min(t, length + 1)) for t in (self.start, self.end)
-            )
-            records = reader.messages(connections, first, last)
-            for until in progress(range(first + 10**9, last + 10**9, 10**9), title):
-                second = []  # decoding in one go keeps the decoder in the processor's caches
-                for connection, time, data in records:
-                    second.append((connection.msgtype == JOINT_STATE, deserialize(data, connection.msgtype)))
-                    if time >= until:
-                        break
-                yield from second
+        topics = {self._required(self.joint_topic, JOINT_STATE, "--joint-topic or --namespace.")}
+        topics |= {(absolute(topic), JOINT_STATE) for topic in self.other_joint_topics}
+        if self.wrench_topic is not None:
+            remedy = "--wrench-topic, or pass -p use_base_wrench:=false if the arm has no base sensor."
+            topics.add(self._required(self.wrench_topic, WRENCH_STAMPED, remedy))
+        first, last = self._window()
+        records, reached = self._read(topics, first, last), first
+        step = max(10**9, (last - first) // 10**4)  # a clock that is set while recording jumps by decades
+        for until in progress(range(first + step, last + step, step), title):
+            while reached < until and (batch := list(islice(records, _BATCH))):
+                reached = batch[-1][0]
+                yield from [(kind == JOINT_STATE, message) for _, kind, message in batch]
 
-    def _connections(self, reader: Reader, topic: str, kind: str, remedy: str) -> list[Any]:
-        fitting = [connection for connection in reader.connections if connection.msgtype == kind]
-        if found := [c for c in fitting if c.topic.lstrip("/") == topic.lstrip("/") and c.msgcount]:
-            return found
-        others = ", ".join(sorted({c.topic for c in fitting if c.msgcount})) or "none"
-        raise RecordingError(
-            f"{self.path} has no {kind} on {topic}. Topics of that type: {others}. Choose one with {remedy}"
+    def description(self) -> tuple[str, str]:
+        """The topic and the text of the URDF that held from `start` to `end`."""
+        # A driver in a namespace has its description there, and --joint-topic tells which.
+        name = PurePosixPath(self.description_topic).name
+        nearby = [str(space / name) for space in PurePosixPath(absolute(self.joint_topic)).parents]
+        recorded = self._topics(STRING)
+        topic = next((t for t in (absolute(self.description_topic), *nearby) if t in recorded), None)
+        if topic is None:
+            others = ", ".join(t for t in recorded if "description" in t)
+            raise RecordingError(
+                f"{self.path} has no URDF on {self.description_topic}. Name the arm's URDF with --urdf FILE"
+                + (f", or set topics.robot_description to one of: {others}." if others else ".")
+            )
+        first, last = self._window()
+        texts: set[str] = set()
+        for time, _, message in self._read({(topic, STRING)}, 0, 2**63 - 1):
+            if (text := message.data.strip()) and (time < last or not texts):
+                texts = {text} if time <= first else texts | {text}
+        if len(texts) != 1:
+            raise RecordingError(
+                f"{self.path} has {len(texts)} different URDFs on {topic}. Name the arm's with --urdf FILE, "
+                "or choose a stretch that has one with --start and --end."
+                if texts
+                else f"{self.path} has only an empty URDF on {topic}. Name the arm's URDF with --urdf FILE."
+            )
+        return topic, texts.pop()
+
+    @cached_property
+    def _files(self) -> list[BagFile]:
+        try:
+            paths = files_of(self.path)
+        except OSError as error:
+            raise RecordingError(
+                f"Cannot read {self.path}: {error.strerror}. Check the path and its permissions."
+            ) from error
+        if files := [file for file in map(BagFile, paths) if file.connections]:
+            return files
+        raise RecordingError(f"{self.path} has no messages. Record it again, while the driver runs.")
+
+    def _window(self) -> tuple[int, int]:
+        """`start` and `end` on the recorder's clock [ns]."""
+        begin, finish = min(file.start for file in self._files), max(file.end for file in self._files)
+        length = (finish - begin) / 1e9
+        if self.start >= length:
+            raise RecordingError(f"{self.path} is {length:.1f} s long. Give an earlier --start.")
+        return begin + round(1e9 * self.start), begin + round(1e9 * self.end) if self.end < length else finish
+
+    def _read(self, topics: set[tuple[str, str]], start: int, stop: int) -> Iterator[tuple[int, str, Any]]:
+        for file in self._files:
+            yield from file.messages(topics, start, stop)
+
+    def _topics(self, kind: str) -> list[str]:
+        return sorted(
+            {absolute(c.topic) for file in self._files for c in file.connections if c.msgtype == kind}
         )
 
-    @contextmanager
-    def _open(self) -> Iterator[Reader]:
-        path = self.path.parent if self.path.name == "metadata.yaml" else self.path
-        if not path.exists():
-            raise RecordingError(
-                f"There is no bag at {path}. Give a rosbag2 folder, or its .mcap or .db3 file."
-            )
-        try:
-            with Reader(path) as reader:
-                yield reader
-        except RecordingError:
-            raise
-        except Exception as error:  # each storage format and codec has errors of its own
-            raise RecordingError(
-                f"Cannot read the bag {path}: {str(error).rstrip('.')}. "
-                "If its recording was cut off, mend it "
-                "with 'mcap recover' or 'ros2 bag reindex'."
-            ) from error
+    def _required(self, topic: str, kind: str, remedy: str) -> tuple[str, str]:
+        if absolute(topic) in (fitting := self._topics(kind)):
+            return absolute(topic), kind
+        kinds = {
+            c.msgtype for f in self._files for c in f.connections if absolute(c.topic) == absolute(topic)
+        }
+        raise RecordingError(
+            f"{self.path} has no {kind} on {topic}{''.join(f', but {other}' for other in sorted(kinds))}. "
+            f"Topics of that type: {', '.join(fitting) or 'none'}. Choose one with {remedy}"
+        )

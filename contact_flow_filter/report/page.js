@@ -5,7 +5,7 @@
   const { scenes, shell, events } = run;
   const colour = (id) => run.colours[id % run.colours.length];
   const size = (vector) => Math.hypot(...vector);
-  const config = { displaylogo: false, responsive: true };
+  const config = { displaylogo: false, responsive: true, showSendToCloud: false, plotlyServerURL: "" };
   const margin = { l: 50, r: 10, t: 40, b: 40 };
   const slider = byId("slider");
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from contact_flow_filter.errors import ModelError
@@ -76,7 +76,7 @@ class Training:
             torch.tensor(self.observations),
         )
         with replacing(path) as scratch:
-            save_file({name: value.contiguous() for name, value in tensors.items()}, scratch)
+            scratch.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
 
     def _restore(self, path: Path) -> None:
         try:

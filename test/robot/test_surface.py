@@ -71,7 +71,7 @@ def test_the_cache_goes_by_content_and_mends_itself(empty_cache, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(surface_builder, "build_surface")
         np.testing.assert_array_equal(load_surface(rod()).centres, first.centres)
-    for path in empty_cache.iterdir():
+    for path in empty_cache.glob("surface-*"):
         path.write_bytes(path.read_bytes()[:1000])
     np.testing.assert_array_equal(load_surface(rod()).centres, first.centres)
 
