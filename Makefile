@@ -2,10 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: ros demo test lint docs benchmark
 
 demo: .venv/core.done
 	$(BIN)/contact-flow-filter demo
+
+# With ROS sourced: the libraries that rosdep cannot give. colcon installs the package itself.
+ros:
+	$(if $(ROS_DISTRO),,$(error Source ROS first: source /opt/ros/jazzy/setup.bash))
+	$(PYTHON) -m venv --clear --system-site-packages .venv-ros
+	.venv-ros/bin/pip install --quiet .
+	.venv-ros/bin/pip uninstall --quiet --yes contact_flow_filter
+	rm -rf build contact_flow_filter.egg-info
 
 test: lint
 	$(BIN)/pytest

@@ -1,4 +1,7 @@
+import os
+import sys
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
@@ -15,14 +18,33 @@ SHARED = {
 # onnxruntime-gpu also runs on a CPU, and cannot be installed beside onnxruntime.
 HAS_GPU_WHEEL = '(sys_platform == "linux" and platform_machine == "x86_64")'
 NO_GPU_WHEEL = '(sys_platform != "linux" or platform_machine != "x86_64")'
-ROS_MESSAGES = (
+ROS_PACKAGES = (
+    "ament-index-python",
+    "builtin-interfaces",
     "diagnostic-msgs",
     "geometry-msgs",
+    "rcl-interfaces",
     "sensor-msgs",
     "std-msgs",
     "std-srvs",
     "visualization-msgs",
 )
+ROS_PYTHON = Path(__file__).resolve().parent / ".venv-ros" / "bin" / "python"
+
+
+def beside_ros() -> list[str]:
+    """The requirements that depend on the sourced ROS, whose Python packages come before any of pip's."""
+    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+    has_pinocchio = any(any(Path(prefix).glob("lib/python3*/*-packages/pinocchio")) for prefix in prefixes)
+    if os.environ.get("ROS_DISTRO") not in ("jazzy", "kilted"):
+        return [] if has_pinocchio else ["pin>=2.7"]
+    # Ubuntu 24.04's packages were built against numpy 1, and numba fails to import beside its coverage.
+    return ["numpy<2", "coverage>=7.6", *([] if has_pinocchio else ["pin>=2.7,<3"])]
+
+
+# Scripts start the Python that installs them. That of apt's colcon cannot see what 'make ros' has installed.
+if "COLCON" in os.environ and ROS_PYTHON.exists():
+    sys.executable = str(ROS_PYTHON)
 
 setup(
     name=NAME,
@@ -48,7 +70,6 @@ setup(
         "numpy>=1.26",
         f"onnxruntime-gpu>=1.20; {HAS_GPU_WHEEL}",
         f"onnxruntime>=1.20; {NO_GPU_WHEEL}",
-        "pin>=2.7",
         "platformdirs>=4",
         "plotly>=5.20",
         "pycollada>=0.8",
@@ -60,9 +81,11 @@ setup(
         "tqdm>=4.66",
         "trimesh>=4.6",
         "typer>=0.15",
+        "xacro>=2.0",
+        *beside_ros(),
     ],
     extras_require={
-        "ros": ["ros-jazzy-rclpy[fastrtps]", *(f"ros-jazzy-{name}" for name in ROS_MESSAGES)],
+        "ros": ["ros-jazzy-rclpy[fastrtps]>=7.1.4", *(f"ros-jazzy-{name}" for name in ROS_PACKAGES)],
         "train": ["torch>=2.9", "onnx>=1.17", "onnxscript>=0.5", "safetensors>=0.4"],
         "test": ["pytest", "hypothesis"],
         "dev": [
@@ -84,6 +107,7 @@ setup(
             f"contact-flow-filter = {NAME}.cli.main:main",
             f"observer_node = {NAME}.ros.main:observer",
             f"estimator_node = {NAME}.ros.main:estimator",
+            f"rviz_node = {NAME}.ros.main:rviz",
             f"sim_arm_node = {NAME}.ros.main:sim_arm",
         ]
     },

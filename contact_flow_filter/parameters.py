@@ -13,6 +13,7 @@ from contact_flow_filter.settings import declared, flattened
 from contact_flow_filter.yaml_file import parse_yaml, read_yaml
 
 NODE_NAMES = ("contact_observer", "contact_estimator")
+SIMULATOR_NAME = "sim_arm"
 MAX_FILE_BYTES = 1_000_000
 MAX_PARAMETERS, MAX_SECTIONS = 10_000, 500
 _LONGEST_NAME = 255  # [characters], as in ROS
@@ -58,7 +59,7 @@ def read_parameters(
     """By dotted name. Files override the preset and earlier files, and assignments override all.
 
     A file's sections apply if they match our nodes in `namespace`. With None, the file must be about one
-    namespace only. `also` names parameters that the caller has besides the settings.
+    namespace only. The simulator gives the names of its own parameters in `also`, and gets its section too.
     """
     if namespace is not None:
         namespace = resolved_namespace(namespace)
@@ -73,6 +74,11 @@ def read_parameters(
         parameters[name.strip()] = "" if parsed is None else parsed
     # What is not of ROS itself stays, to be refused by name. A dump has null for what is not set.
     return {name: value for name, value in parameters.items() if value is not None and not _of_ros(name)}
+
+
+def concerns_us(path: Path, namespace: str) -> bool:
+    """Whether a file that may be another node's has a section that our nodes would read."""
+    return any(section.applies_in(namespace) for section in _our_sections(path))
 
 
 def resolved_namespace(namespace: str | None) -> str:
@@ -114,9 +120,18 @@ def _of_ros(name: str) -> bool:
     return name.startswith(_OF_ROS)
 
 
+def _our_sections(path: Path, simulator: bool = False) -> list[_Section]:
+    sections = []
+    for section in _sections(read_yaml(path, "parameter file", MAX_FILE_BYTES, SettingsError), (), path):
+        if simulator and section.pattern[-1] == SIMULATOR_NAME:
+            section = section._replace(pattern=(*section.pattern[:-1], "*"))
+        if section.shared or section.pattern[-1] in NODE_NAMES:
+            sections.append(section)
+    return sections
+
+
 def _read_file(path: Path, namespace: str | None, also: Collection[str]) -> dict[str, Any]:
-    tree = read_yaml(path, "parameter file", MAX_FILE_BYTES, SettingsError)
-    sections = [s for s in _sections(tree, (), path) if s.shared or s.pattern[-1] in NODE_NAMES]
+    sections = _our_sections(path, simulator=bool(also))
     if not sections:
         raise SettingsError(
             f"{path} has no parameters for these nodes. Put them under 'ros__parameters:', and that under "

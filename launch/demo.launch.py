@@ -1,37 +1,51 @@
 """The simulated reference arm under pushes, with the estimator and RViz."""
 
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
+from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from contact_flow_filter.files import PACKAGE, reference_urdf, share_directory
 from launch import LaunchDescription
+
+PACKAGE = "contact_flow_filter"
 
 
 def generate_launch_description() -> LaunchDescription:
-    description = ParameterValue(reference_urdf().read_text("utf-8"), value_type=str)
-    return LaunchDescription(
-        [
-            DeclareLaunchArgument("rviz", default_value="true", description="Start RViz."),
-            DeclareLaunchArgument(
-                "scenario", default_value="moving", description="steady, moving, together, triple or sliding."
-            ),
-            Node(
-                package="robot_state_publisher",
-                executable="robot_state_publisher",
-                parameters=[{"robot_description": description, "publish_frequency": 60.0}],
-            ),
-            Node(
-                package=PACKAGE,
-                executable="sim_arm_node",
-                parameters=[{"scenario": LaunchConfiguration("scenario")}],
-                output="screen",
-                on_exit=Shutdown(),
-            ),
-            IncludeLaunchDescription(
-                str(share_directory() / "launch" / "contact_flow_filter.launch.py"),
-                launch_arguments={"rviz": LaunchConfiguration("rviz")}.items(),
-            ),
-        ]
-    )
+    share = Path(get_package_share_directory(PACKAGE))
+    description = ParameterValue((share / "urdf" / "reference_arm.urdf").read_text("utf-8"), value_type=str)
+    rviz, namespace = LaunchConfiguration("rviz"), LaunchConfiguration("namespace")
+    actions = [
+        DeclareLaunchArgument("rviz", default_value="true", description="Start RViz."),
+        DeclareLaunchArgument(
+            "scenario", default_value="moving", description="steady, moving, together, triple or sliding."
+        ),
+        DeclareLaunchArgument("namespace", default_value="", description="Of the nodes and their topics."),
+        Node(
+            package="robot_state_publisher",
+            executable="robot_state_publisher",
+            namespace=namespace,
+            parameters=[{"robot_description": description, "publish_frequency": 60.0}],
+            # It is here for RViz's transforms. A second description would make the nodes start again.
+            remappings=[("robot_description", "~/robot_description")],
+            condition=IfCondition(rviz),
+        ),
+        Node(
+            package=PACKAGE,
+            executable="sim_arm_node",
+            namespace=namespace,
+            arguments=[
+                "--param=await_contacts:=true",
+                ["--param=scenario:=", LaunchConfiguration("scenario")],
+            ],
+            output="both",
+        ),
+        IncludeLaunchDescription(
+            str(share / "launch" / "contact_flow_filter.launch.py"),
+            launch_arguments={"rviz": rviz, "namespace": namespace}.items(),
+        ),
+    ]
+    return LaunchDescription([GroupAction(actions)])

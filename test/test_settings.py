@@ -79,7 +79,7 @@ def test_a_bad_value_is_named(assignment):
         load(assignments=[assignment])
 
 
-@pytest.mark.parametrize(("name", "sign"), [("fr3", 1), ("panda", 1), ("iiwa", 1), ("gen3", -1)])
+@pytest.mark.parametrize(("name", "sign"), [("fr3", 1), ("panda", 1), ("iiwa", -1), ("gen3", -1)])
 def test_presets(name, sign):
     settings = load(preset_file(name))
     assert (settings.effort_sign, settings.use_base_wrench) == (sign, False)
