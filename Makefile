@@ -13,7 +13,7 @@ ros:
 	$(PYTHON) -m venv --clear --system-site-packages .venv-ros
 	.venv-ros/bin/pip install --quiet .
 	.venv-ros/bin/pip uninstall --quiet --yes contact_flow_filter
-	rm -rf build contact_flow_filter.egg-info
+	rm -rf build/lib build/bdist.* contact_flow_filter.egg-info
 
 test: lint
 	$(BIN)/pytest
