@@ -147,7 +147,7 @@ def _drives(arm: Arm, installation: Installation, inertias: Array) -> Array:
     drives["load_friction"] = installation.load_friction
     # A bristle that is stiffer than its joint would need a shorter step.
     drives["bristle_stiffness"] = np.minimum(drives["stiffness"], _STIFFEST_BRISTLE / radius**2)
-    if installation.friction_shape in ("dahl", "relaxing"):
+    if installation.friction and installation.friction_shape in ("dahl", "relaxing"):
         soft = drives["coulomb"] / (installation.presliding * radius)
         drives["bristle_stiffness"] = np.minimum(drives["bristle_stiffness"], soft)
     drives["friction_speed"], drives["relaxation"] = (

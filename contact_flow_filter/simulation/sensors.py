@@ -52,7 +52,8 @@ class Sensors:
         self._gains = 1 + installation.torque_gain_error * stream("torque gains").uniform(-1, 1, joints)
         self._crosstalk = _torque_crosstalk(arm, installation)
         self._to_sensor = _base_sensor(installation)
-        shares, phases = stream("ripple").uniform([[[0.3]], [[0]]], [[[1]], [[2 * np.pi]]], (2, 3, joints))
+        shares = stream("ripple").uniform(0.3, 1, (3, joints))
+        phases = stream("ripple phases").uniform(0, 2 * np.pi, (3, joints))
         sizes = np.array([[installation.torque_ripple], *[[installation.torque_swell / 2]] * 2])
         orders = np.stack([installation.gear_orders(joints), np.ones(joints), np.full(joints, 2.0)])
         self._ripples = [

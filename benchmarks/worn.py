@@ -1,0 +1,176 @@
+"""The whole estimator, uncalibrated, on random worn arms: python -m benchmarks.worn
+
+Each arm is a new `Installation.worn`, and is run with and without its base sensor. All figures are
+simulated. Shares are of time, so a fast driver counts for no more than a slow one.
+"""
+
+import argparse
+import itertools
+import multiprocessing
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import minimum_filter1d
+from scipy.optimize import linear_sum_assignment
+
+from benchmarks.common import add_arm_option, hardware, load_arm, table
+from contact_flow_filter import Contact, ContactEstimator, Fault, Settings
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.simulation.scenarios import SCENARIOS
+from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
+
+SETTLING = 0.1  # [s] after a contact comes or goes, which are not scored
+FAINT = 5.0  # [N] nor is a true contact that is lighter
+FOUND = 2.25  # [cm]
+_STEP = 0.01  # [s] between the answers whose positions are scored
+_SAME_PHANTOM = 0.05  # [s] a shorter gap does not part two phantoms
+
+Notes = dict[str, list[float]]
+
+
+class Job(NamedTuple):
+    urdf: Path
+    scenario: str
+    base_sensor: bool
+    seed: int
+    trials: int
+    flawless: bool
+
+
+class Answer(NamedTuple):
+    time: float
+    truth: list[Contact]
+    found: list[Contact] | Fault
+
+
+def answers(estimator: ContactEstimator, samples: Iterable[Sample]) -> Iterator[Answer]:
+    for sample in samples:
+        found = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
+        if sample.wrench is not None:
+            estimator.add_wrench(sample.time, sample.wrench)
+        yield Answer(sample.time, sample.contacts, found)
+
+
+def score(arm: Arm, run: Iterable[Answer], count: int) -> Notes:
+    """Positions are scored while `count` contacts act; the rest all the time."""
+    notes: Notes = defaultdict(list)
+    for ids, group in itertools.groupby(run, lambda answer: [contact.id for contact in answer.truth]):
+        phase = list(group)
+        period = (phase[-1].time - phase[0].time) / max(len(phase) - 1, 1)
+        notes["seconds"].append(period * len(phase))
+        notes["blind"].append(period * sum(isinstance(answer.found, Fault) for answer in phase))
+        settled = [answer for answer in phase if answer.time >= phase[0].time + SETTLING]
+        if not ids:
+            times = [time for time, _, found in settled if isinstance(found, list) and found]
+            notes["phantoms"].append(int(np.sum(np.diff(times, prepend=-np.inf) > _SAME_PHANTOM)))
+            continue
+        if not (firm := [answer for answer in settled if min(map(_size, answer.truth)) >= FAINT]):
+            continue
+        notes["unfelt"].append(_unfelt(phase, period))
+        if len(ids) == 1 and (seen := [c for a in phase if isinstance(a.found, list) for c in a.found]):
+            notes["peak"].append(abs(max(map(_size, seen)) / max(_size(a.truth[0]) for a in phase) - 1))
+        notes["touched"].append(period * len(firm))
+        notes["miscounted"].append(
+            period * sum(isinstance(a.found, list) and len(a.found) != len(ids) for a in firm)
+        )
+        if len(ids) == count:
+            for _, answers_in_step in itertools.groupby(firm, lambda answer: answer.time // _STEP):
+                _place(arm, next(answers_in_step), notes)
+    return dict(notes)
+
+
+def _size(contact: Contact) -> float:
+    return float(np.sqrt(contact.force @ contact.force))
+
+
+def _unfelt(phase: list[Answer], period: float) -> float:
+    """The largest force that acted for `SETTLING` on end while the answer was "no contact"."""
+    sizes = [max(map(_size, answer.truth)) if answer.found == [] else 0.0 for answer in phase]
+    return float(minimum_filter1d(sizes, round(SETTLING / period), mode="constant").max())
+
+
+def _place(arm: Arm, answer: Answer, notes: Notes) -> None:
+    """Under the best pairing. A contact with no estimate is infinitely far off."""
+    found = answer.found if isinstance(answer.found, list) else []
+    distances = [[np.linalg.norm(t.position - f.position) for f in found] for t in answer.truth]
+    pairing = dict(zip(*linear_sum_assignment(np.reshape(distances, (len(answer.truth), -1))), strict=True))
+    for i, true in enumerate(answer.truth):
+        j = pairing.get(i)
+        notes["cm"].append(np.inf if j is None else 100 * float(distances[i][j]))
+        notes["link"].append(j is not None and arm.links[found[j].link][0] == arm.links[true.link][0])
+        notes["probability"].append(0.0 if j is None else found[j].probability)
+
+
+def work(job: Job) -> Notes:
+    arm, surface = load_arm(job.urdf)
+    installation = Installation() if job.flawless else Installation.worn(job.seed)
+    scenario = SCENARIOS[job.scenario]
+    estimator = ContactEstimator(job.urdf, Settings(use_base_wrench=job.base_sensor, seed=job.seed))
+    samples = simulate(arm, surface, scenario, job.trials, job.seed, installation)
+    return score(arm, answers(estimator, samples), len(scenario.pushes))
+
+
+def summary(runs: list[Notes]) -> dict[str, str]:
+    notes = defaultdict(lambda: np.zeros(0))
+    for key in {key for run in runs for key in run}:
+        notes[key] = np.concatenate([run.get(key, []) for run in runs])
+    row = {}
+    if len(notes["cm"]):
+        found = np.mean(notes["cm"] <= FOUND)
+        row = {
+            "Median, cm": f"{np.median(notes['cm']):.2f}",
+            "Found, %": f"{100 * found:.0f}",
+            "Right link, %": f"{100 * notes['link'].mean():.0f}",
+            "Wrong count, %": f"{100 * notes['miscounted'].sum() / notes['touched'].sum():.1f}",
+            "Overconfidence, %": f"{100 * (notes['probability'].mean() - found):+.0f}",
+            "Peak force error, % (median / worst)": (
+                f"{100 * np.median(notes['peak']):.0f} / {100 * notes['peak'].max():.0f}"
+                if len(notes["peak"])
+                else ""
+            ),
+            "Largest unfelt, N": f"{notes['unfelt'].max():.1f}",
+        }
+    return row | {
+        "Phantoms": f"{notes['phantoms'].sum():.0f}",
+        "Blind, %": f"{100 * notes['blind'].sum() / notes['seconds'].sum():.1f}",
+        "Seconds": f"{notes['seconds'].sum():.0f}",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_arm_option(parser)
+    parser.add_argument(
+        "--scenarios", nargs="+", choices=SCENARIOS, default=["touch", "two", "bump", "creep"]
+    )
+    parser.add_argument("--sensors", nargs="+", choices=["base", "joints"], default=["base", "joints"])
+    parser.add_argument("--arms", type=int, default=20)
+    parser.add_argument("--trials", type=int, default=4, help="For each arm and scenario.")
+    parser.add_argument("--seed", type=int, default=1000, help="Of the first arm.")
+    parser.add_argument("--flawless", action="store_true", help="The same trials on a flawless arm.")
+    parser.add_argument("--each", action="store_true", help="A row for each arm.")
+    parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
+    options = parser.parse_args()
+    if min(options.arms, options.trials, options.jobs) < 1:
+        parser.error("--arms, --trials and --jobs must be at least 1.")
+    load_arm(options.urdf)  # builds the surface once, for all processes
+    seeds, rows = range(options.seed, options.seed + options.arms), []
+    with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
+        for scenario, sensors in itertools.product(options.scenarios, options.sensors):
+            jobs = [
+                Job(options.urdf, scenario, sensors == "base", seed, options.trials, options.flawless)
+                for seed in seeds
+            ]
+            runs = pool.map(work, jobs, chunksize=1)
+            title = {"Scenario": scenario, "Base sensor": "yes" if sensors == "base" else "no"}
+            if options.each:
+                rows += [title | {"Arm": str(s)} | summary([run]) for s, run in zip(seeds, runs, strict=True)]
+            rows.append(title | summary(runs))
+    print(f"{table(rows)}\n\n{options.arms} simulated arms, {options.trials} trials each; {hardware()}")
+
+
+if __name__ == "__main__":
+    main()
