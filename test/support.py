@@ -1,12 +1,18 @@
 """Simulated runs, and what the tests ask of them."""
 
+import os
+import site
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from contact_flow_filter import ContactEstimator, Fault, Settings, reference_urdf
+from contact_flow_filter.files import PACKAGE, cache_directory
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
@@ -92,9 +98,28 @@ def entry_point(module, function):
     return [sys.executable, "-c", f"from contact_flow_filter.{module} import {function}; {function}()"]
 
 
+@contextmanager
+def empty_home():
+    """The environment of a new user. Afterwards, their home may hold only our cache, and TMPDIR nothing."""
+    with TemporaryDirectory() as root:
+        home, scratch = Path(root, "home"), Path(root, "scratch")
+        ours = home / ".cache" / PACKAGE
+        for folder in (ours.parent, scratch, cache_directory()):
+            folder.mkdir(parents=True, exist_ok=True)
+        ours.symlink_to(cache_directory())  # or each test would compile the kernels again
+        dropped = ("XDG_", "ORT_", "MPL", "TORCHINDUCTOR_", "ROS_HOME", "ROS_LOG_DIR")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+        yield environment | {"HOME": str(home), "TMPDIR": str(scratch), "PYTHONUSERBASE": site.getuserbase()}
+        left = {*home.iterdir(), *ours.parent.iterdir(), *scratch.iterdir()} - {ours.parent, ours}
+        assert not left, left
+
+
 def command(*arguments, **options):
+    """Every command that a test runs is also held to leaving nothing behind."""
     line = [*entry_point("cli.main", "main"), *map(str, arguments)]
-    done = subprocess.run(line, capture_output=True, text=True, timeout=300, **options)
+    with empty_home() as environment:
+        options = {"env": environment} | options
+        done = subprocess.run(line, capture_output=True, text=True, timeout=300, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

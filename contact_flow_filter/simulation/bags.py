@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags import rosbag1
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from contact_flow_filter.simulation.simulator import Sample
@@ -25,18 +26,44 @@ def as_messages(
             yield False, types["WrenchStamped"](header, types["Wrench"](force, torque))
 
 
-def write_bag(path: Path, messages: Iterable[tuple[bool, Any]], storage: str = "mcap") -> None:
-    with Writer(path, version=9, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+def write_bag(
+    path: Path, messages: Iterable[tuple[bool, Any]], storage: str = "mcap", compression: str = "none"
+) -> None:
+    """On the default topics."""
+    write_topics(path, on_topics(messages), storage, compression)
+
+
+def on_topics(messages: Iterable[tuple[bool, Any]], namespace: str = "") -> Iterator[tuple[str, int, Any]]:
+    """Each message's topic, its time of arrival [ns], and the message."""
+    for is_joint_state, message in messages:
+        topic, delay = ("joint_states", 0) if is_joint_state else ("base_wrench", 1000)
+        stamp = message.header.stamp
+        yield f"{namespace}/{topic}", stamp.sec * 10**9 + stamp.nanosec + delay, message
+
+
+def as_string(text: str) -> Any:
+    return _STORE.types["std_msgs/msg/String"](text)
+
+
+def write_topics(
+    path: Path, records: Iterable[tuple[str, int, Any]], storage: str = "mcap", compression: str = "none"
+) -> None:
+    """As "mcap" or "sqlite3", compressed by "file", "message" or "storage"; or "ros1", by "bz2" or "lz4"."""
+    writer: Any
+    if storage == "ros1":
+        writer, store = rosbag1.Writer(path), get_typestore(Stores.ROS1_NOETIC)
+        if compression != "none":
+            writer.set_compression(writer.CompressionFormat[compression.upper()])
+    else:
+        writer, store = Writer(path, version=9, storage_plugin=StoragePlugin[storage.upper()]), _STORE
+        writer.set_compression(CompressionMode[compression.upper()], CompressionFormat.ZSTD)
+    with writer:
         connections = {}
-        for is_joint_state, message in messages:
-            if is_joint_state not in connections:
-                topic = "/joint_states" if is_joint_state else "/base_wrench"
-                connections[is_joint_state] = writer.add_connection(
-                    topic, message.__msgtype__, typestore=_STORE
-                )
-            arrival = (
-                message.header.stamp.sec * 10**9 + message.header.stamp.nanosec + 1000 * (not is_joint_state)
-            )
+        for topic, arrival, message in records:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            data = _STORE.serialize_cdr(message, kind)
             writer.write(
-                connections[is_joint_state], arrival, _STORE.serialize_cdr(message, message.__msgtype__)
+                connections[topic], arrival, data if store is _STORE else _STORE.cdr_to_ros1(data, kind)
             )

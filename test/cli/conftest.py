@@ -1,6 +1,9 @@
+import gc
+
 import pytest
 from support import samples_of
 
+from contact_flow_filter.cli.main import app
 from contact_flow_filter.simulation.bags import as_messages, write_bag
 
 
@@ -17,3 +20,10 @@ def make_bag(arm, tmp_path_factory):
 @pytest.fixture(scope="session")
 def bag(make_bag):
     return make_bag(samples_of(trials=1))
+
+
+@pytest.fixture(scope="session")
+def invoke():
+    """A command in this process, which is quick. It returns the exit code or None, and raises its errors."""
+    yield lambda *arguments: app(list(map(str, arguments)), standalone_mode=False)
+    gc.unfreeze()

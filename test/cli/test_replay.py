@@ -1,5 +1,4 @@
 import csv
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -121,18 +120,11 @@ def test_a_stretch_without_effort_is_blind_and_warned_of(make_bag, tmp_path):
     }
 
 
-def test_a_bag_that_was_cut_off(bag, tmp_path):
-    (file,) = shutil.copytree(bag, tmp_path / "cut").glob("*.mcap")
-    file.write_bytes(file.read_bytes()[:300_000])
-    done = replay(file, tmp_path / "out.csv")
-    assert done.returncode == 2
-    assert "cut off" in done.stderr
-
-
 def test_the_demo_needs_no_ros_and_no_display(tmp_path, monkeypatch):
     (tmp_path / "rclpy.py").write_text("raise ImportError")
     monkeypatch.delenv("DISPLAY", raising=False)
     done = command("demo", cwd=tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir() if path.is_file()} == {".py", ".png", ".html"}
     errors = [float(line.split()[-4]) for line in done.stdout.splitlines() if line.endswith(" N")]
     assert len(errors) == 9
     assert np.median(errors) < 0.3

@@ -38,6 +38,11 @@ def test_the_report_works_offline_in_a_browser(bag, tmp_path):
         assert all(pixels_in(page, colour) > 30 for colour in COLOURS[:2])
         assert page.locator("#events tr").count() == 2
         assert page.locator("#events td").nth(1).inner_text().startswith(NAME)
+        buttons = [button.get_attribute("data-title") for button in page.locator(".modebar-btn").all()]
+        assert "Zoom" in buttons
+        assert not any("share" in title.lower() for title in buttons)
+        with page.expect_download():
+            page.locator(".modebar-btn[data-title^=Download]").first.click()
         assert page.locator("body > img, td img").count() == 0
         page.locator("#slider").fill("0")
         playwright.expect(page.locator("#now")).to_contain_text("Blind")
