@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.files import expanded
 
 MAX_DEPTH = 50
 MAX_VALUES = 500_000
@@ -25,7 +26,7 @@ _TEXT = {_TAG + name for name in ("str", "timestamp", "merge", "value")}
 def read_yaml(path: Path, kind: str, max_bytes: int, error: type[ContactFlowError]) -> Any:
     """The one document in a file. `kind` says what it should be, such as "parameter file"."""
     try:
-        with path.expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             content = file.read(max_bytes + 1)
     except (OSError, RuntimeError) as cause:  # the latter is a ~ with no home
         reason = getattr(cause, "strerror", cause)

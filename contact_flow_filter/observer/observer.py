@@ -1,12 +1,12 @@
 """The observer as its callers see it: raw samples in; an observation, or the reason for none, out."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.errors import RobotError
+from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.error_model import prior_covariance
@@ -55,7 +55,7 @@ class Observer:
             )
         self._payload = settings.payload
         self.dynamics.carry(self._payload)
-        path = Path(settings.calibration).expanduser()
+        path = expanded(settings.calibration)
         self._calibration = Calibration.load(path, arm, settings) if settings.calibration else None
         self._no_velocity = np.full(arm.joint_count, np.nan)
         self._integrated = self._settled_at = math.inf

@@ -14,7 +14,7 @@ import numpy as np
 import pinocchio as pin
 
 from contact_flow_filter.errors import RobotError
-from contact_flow_filter.files import PACKAGE, share_directory
+from contact_flow_filter.files import PACKAGE, expanded, share_directory
 from contact_flow_filter.values import Array
 
 MAX_URDF_BYTES = 20_000_000
@@ -34,7 +34,7 @@ class Urdf:
     @classmethod
     def from_file(cls, path: Path | str) -> "Urdf":
         """A URDF, or a xacro file with its arguments at their defaults."""
-        path = Path(path).expanduser()
+        path = expanded(path)
         try:
             with path.open("rb") as file:
                 content = file.read(MAX_URDF_BYTES + 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
@@ -20,7 +21,8 @@ def as_messages(
     types = {name.rpartition("/")[2]: kind for name, kind in _STORE.types.items()}
     for sample in samples:
         header = types["Header"](types["Time"](*divmod(epoch * 10**9 + round(sample.time * 1e9), 10**9)), "")
-        yield True, types["JointState"](header, list(names), sample.position, sample.velocity, sample.effort)
+        velocity = np.zeros(0) if sample.velocity is None else sample.velocity
+        yield True, types["JointState"](header, list(names), sample.position, velocity, sample.effort)
         if sample.wrench is not None:
             force, torque = (types["Vector3"](*part) for part in sample.wrench.reshape(2, 3).tolist())
             yield False, types["WrenchStamped"](header, types["Wrench"](force, torque))

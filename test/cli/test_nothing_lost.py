@@ -43,6 +43,9 @@ def home(packed, tmp_path, monkeypatch):
         (tmp_path / name).write_text("precious")
     for name in ("params.yaml", "contact-flow-filter-demo.html", "checkpoint.safetensors"):
         (tmp_path / name).write_text("/**: {ros__parameters: {seed: 1}}")
+    macros = '<robot name="a" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:include filename="a.urdf"/>'
+    macros += """<xacro:property name="p" value="${xacro.load_yaml('params.yaml')}" lazy_eval="false"/>"""
+    (tmp_path / "a.xacro").write_text(macros + "</robot>")
     os.symlink("a.urdf", "soft.csv")
     os.link("a.urdf", "hard.csv")
     os.symlink("bag", "other")
@@ -73,6 +76,8 @@ def home(packed, tmp_path, monkeypatch):
         "calibrate bag --urdf a.urdf --params params.yaml --out ~/params.yaml",
         "calibrate bag --urdf a.urdf --out skin.stl",
         "calibrate bag --urdf a.urdf --out bag/metadata.yaml",
+        "calibrate bag --urdf a.xacro --out a.urdf",
+        "calibrate bag --urdf a.xacro --out params.yaml",
         "demo --params contact-flow-filter-demo.html",
         "train --urdf a.urdf --params checkpoint.safetensors --out ~",
     ],
@@ -94,6 +99,13 @@ def test_no_output_overwrites_a_shipped_model(packed, invoke, tmp_path):
         pytest.skip("The scratch folder is on another disk")
     with pytest.raises(ContactFlowError, match="overwrite"):
         invoke("replay", packed, *URDF, "--csv", tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("name", ["urdf", "calibration", "flow.model"])
+def test_a_home_folder_that_does_not_exist_is_named(packed, invoke, name):
+    arm = URDF if name != "urdf" else ()
+    with pytest.raises(ContactFlowError, match="~no-such-user/file"):
+        invoke("replay", packed, *arm, "-p", f"{name}:=~no-such-user/file", "--csv", os.devnull)
 
 
 def test_a_private_file_stays_private(tmp_path):
