@@ -1,6 +1,7 @@
 """`demo`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,9 @@ _SHOWN_AT = (3.0, 4.0)  # [s] into each trial: one contact, then two
 
 def run_demo(settings: Settings, out: Path) -> None:
     estimator = ContactEstimator(settings.urdf or reference_urdf(), settings, progress)
-    scenario, journal = SCENARIOS["moving"], Journal(estimator)
+    scenario, journal = SCENARIOS["two"], Journal(estimator)
+    reach = float(np.linalg.norm(estimator.arm.chain.placements[1:, :3, 3], axis=1).sum())
+    scenario = replace(scenario, lever=min(scenario.lever, reach / 4))  # a small arm has no such lever
     samples = simulate(
         estimator.arm,
         estimator.surface,
@@ -32,7 +35,7 @@ def run_demo(settings: Settings, out: Path) -> None:
         Installation.of(estimator.arm.with_sensor_pose(settings)),
     )
     length = round((scenario.move + scenario.length) / PERIOD)
-    print(f"Simulated pushes on '{estimator.arm.name}', which sways while they vary.\n")
+    print(f"Simulated pushes on a worn '{estimator.arm.name}', which sways while they vary.\n")
     print(f"{'time':>6}  {'':9}{'link':14}{'point [cm]':>21}{'force [N]':>23}   error")
     for tick, sample in enumerate(samples):
         result = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)

@@ -132,9 +132,18 @@ class Installation:
 
     @classmethod
     def of(cls, settings: Settings) -> "Installation":
-        """An ideal arm, mounted as the settings say."""
-        sensor = settings.wrench_sensor
-        return cls(sensor_xyz=sensor.xyz, sensor_rpy=sensor.rpy, gravity=settings.gravity)
+        """A worn arm, mounted as the settings say, whose driver gives every millisecond with velocities."""
+        return replace(
+            cls.worn(settings.seed),
+            sensor_xyz=settings.wrench_sensor.xyz,
+            sensor_rpy=settings.wrench_sensor.rpy,
+            gravity=settings.gravity,
+            joint_rate=1000.0,
+            has_velocity=True,
+            jitter=0.0,
+            stale=0.0,
+            lost=0.0,
+        )
 
     @classmethod
     def worn(cls, seed: int) -> "Installation":
