@@ -12,8 +12,9 @@ from contact_flow_filter.files import reference_urdf, replacing
 from contact_flow_filter.report.journal import Journal
 from contact_flow_filter.report.page import write_page
 from contact_flow_filter.report.picture import draw_picture
+from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.simulation.scenarios import PERIOD, SCENARIOS
+from contact_flow_filter.simulation.scenarios import PERIOD, SCENARIOS, Scenario
 from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
 from contact_flow_filter.values import Contact, Fault
 
@@ -23,9 +24,7 @@ _SHOWN_AT = (3.0, 4.0)  # [s] into each trial: one contact, then two
 
 def run_demo(settings: Settings, out: Path) -> None:
     estimator = ContactEstimator(settings.urdf or reference_urdf(), settings, progress)
-    scenario, journal = SCENARIOS["two"], Journal(estimator)
-    reach = float(np.linalg.norm(estimator.arm.chain.placements[1:, :3, 3], axis=1).sum())
-    scenario = replace(scenario, lever=min(scenario.lever, reach / 4))  # a small arm has no such lever
+    scenario, journal = _scenario(estimator.arm), Journal(estimator)
     samples = simulate(
         estimator.arm,
         estimator.surface,
@@ -52,6 +51,13 @@ def run_demo(settings: Settings, out: Path) -> None:
     with replacing(report) as scratch:
         write_page(journal, "Simulated pushes", scratch)
     print(f"\nWrote {picture} and {report}.")
+
+
+def _scenario(arm: Arm) -> Scenario:
+    """Two pushes, with less lever if the arm is small or has few links to push on."""
+    reach = float(np.linalg.norm(arm.chain.placements[1:, :3, 3], axis=1).sum())
+    two = SCENARIOS["two"]
+    return replace(two, lever=min(two.lever, reach / 4) if arm.joint_count >= 6 else 0.0)
 
 
 def _compared(sample: Sample, result: list[Contact] | Fault) -> Iterator[str]:
