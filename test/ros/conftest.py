@@ -92,7 +92,10 @@ class Graph:
 @pytest.fixture(scope="session")
 def ros():
     rclpy = pytest.importorskip("rclpy")
-    rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+    rclpy.init(
+        args=["--ros-args", "--disable-external-lib-logs"],
+        signal_handler_options=rclpy.signals.SignalHandlerOptions.NO,
+    )
     yield rclpy
     rclpy.shutdown()
 

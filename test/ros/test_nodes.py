@@ -51,10 +51,7 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
     details, particles = (
         graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles")
     )
-    start_all(graph, "-p", "scenario:=steady")
-    # Discovery can take until the first push, which is then zeroed out until it ends.
-    graph.until(lambda: found and truth and not truth[-1].joint_names)
-    found.clear()
+    start_all(graph, "-p", "scenario:=steady", "-p", "await_contacts:=true")
     graph.until(lambda: sum(len(m.joint_names) == 2 for m in found) > 400 and not found[-1].joint_names)
     graph.spin(0.3)
 
@@ -231,7 +228,7 @@ def test_the_example_controller_yields_and_stops(graph):
     graph.start(
         "controller", line=[sys.executable, Path(__file__).parents[2] / "examples" / "yield_to_push.py"]
     )
-    start_all(graph, "-p", "scenario:=steady")
+    start_all(graph, "-p", "scenario:=steady", "-p", "await_contacts:=true")
 
     def work():
         """Of a push on the arm, which would stand still but for the controller."""
