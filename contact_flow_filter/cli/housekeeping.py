@@ -1,5 +1,6 @@
 """A command leaves only the package's cache and the files that were asked for, however it ends."""
 
+import logging
 import os
 import signal
 from collections.abc import Iterator
@@ -16,6 +17,13 @@ def keep_house() -> None:
             signal.signal(number, _end)
     os.environ.setdefault("CUDA_CACHE_PATH", str(cache_directory() / "cuda"))
     os.environ.setdefault("MPL_IGNORE_SYSTEM_FONTS", "1")  # listing them has fontconfig write its own cache
+
+
+def log_mujoco_warnings() -> None:
+    """It would write MUJOCO_LOG.TXT in the working folder."""
+    import mujoco
+
+    mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
 
 
 @contextmanager

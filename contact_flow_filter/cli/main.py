@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from contact_flow_filter.cli.housekeeping import keep_house, library_folder
+from contact_flow_filter.cli.housekeeping import keep_house, library_folder, log_mujoco_warnings
 from contact_flow_filter.errors import ContactFlowError, SettingsError
 from contact_flow_filter.files import expanded, reference_urdf
 
@@ -71,6 +71,7 @@ def demo(
     with library_folder("MPLCONFIGDIR", "matplotlib"):
         from contact_flow_filter.cli.demo import run_demo
 
+        log_mujoco_warnings()
         run_demo(settings, out)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contact_flow_filter.errors import RobotError, SettingsError
 from contact_flow_filter.files import expanded, is_stream, share_directory, shipped_models
-from contact_flow_filter.recording.bag_folder import files_of, is_bag_name
+from contact_flow_filter.recording.bag_folder import is_bag_name
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 
@@ -32,7 +32,8 @@ def protect(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
 
 
 def files_of_bag(path: Path) -> list[Path]:
-    return [path, *files_of(path), *(file for file in path.glob("*") if is_bag_name(file.name))]
+    folder = path if path.is_dir() else path.parent
+    return [path, *(file for file in folder.glob("*") if is_bag_name(file.name))]
 
 
 def files_of_arm(urdf: Urdf, settings: Settings) -> Iterator[Path]:

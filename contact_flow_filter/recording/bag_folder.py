@@ -53,8 +53,11 @@ def files_of(path: Path) -> list[Path]:
             f"Put that back, or remove {METADATA} to read the rest."
         )
     else:
-        recorded = {_part(key)[0] for key in listed}
-        present = {key: file for key, file in present.items() if _part(key)[0] in recorded}
+        parts = set(map(_part, listed))
+        recorded = {series for series, _ in parts}
+        more = {key for key in present if _part(key)[0] in recorded and _part(key) not in parts}
+        if strangers := sorted(present.pop(key).name for key in present.keys() - listed.keys() - more):
+            logger.warning("%s in %s is left out: %s does not list it.", _some(strangers), path, METADATA)
         if present.keys() == listed.keys():
             return [present[key] for key in listed]
     keys = sorted(present, key=_part)
@@ -73,7 +76,7 @@ def _part(key: tuple[str, str]) -> tuple[tuple[str, str], int]:
     stem, kind = key
     if match := _PART.fullmatch(stem):
         return (match["series"], kind), int(match["number"])
-    return (f"{stem}.", kind), 0
+    return (stem, kind), 0
 
 
 def _listed(metadata: Path) -> dict[tuple[str, str], str]:

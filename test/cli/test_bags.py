@@ -223,6 +223,14 @@ def test_other_joint_states_come_in_the_order_recorded(records, tmp_path):
     ]
 
 
+def test_a_file_that_is_left_out_is_named(records, tmp_path, caplog):
+    bag = written(tmp_path / "bag", records[:10])
+    only_file(written(tmp_path / "more", records[10:20])).rename(bag / "bag_1.mcap")
+    shutil.copy(bag / "bag_1.mcap", bag / "recovered.mcap")
+    assert len(list(Bag(bag).messages())) == 20
+    assert "recovered.mcap" in caplog.text
+
+
 def test_a_clock_that_was_set_while_recording_costs_no_time(records, tmp_path):
     late = [(topic, time + 18 * 10**17, message) for topic, time, message in records[9:20]]
     assert len(list(Bag(written(tmp_path / "bag", records[:9] + late)).messages())) == 20

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 
+import mujoco
 import pytest
 import trimesh
 from support import command, edited_urdf, empty_home, entry_point, samples_of
 
 from contact_flow_filter import reference_urdf
+from contact_flow_filter.cli.housekeeping import log_mujoco_warnings
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.files import replacing, shipped_models
 from contact_flow_filter.simulation.bags import as_messages, write_bag
@@ -121,6 +123,17 @@ def test_an_empty_home_gets_only_our_cache(packed, tmp_path):
         outputs = "--csv", "a.csv", "--report", "a.html"
         assert command("replay", packed, *URDF, *outputs, cwd=tmp_path, env=environment).returncode == 0
     assert sorted(os.listdir(tmp_path)) == ["a.csv", "a.html"]
+
+
+def test_an_unstable_simulation_writes_no_log_file(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    log_mujoco_warnings()
+    ball = '<mujoco><worldbody><body><joint/><geom size="1"/></body></worldbody></mujoco>'
+    data = mujoco.MjData(model := mujoco.MjModel.from_xml_string(ball))
+    data.qvel[0] = 1e99
+    mujoco.mj_step(model, data)
+    assert "unstable" in caplog.text
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.mark.parametrize(("theirs", "expected"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
