@@ -1,5 +1,6 @@
 """What the two nodes share: settings, the arm's description, logging and diagnostics."""
 
+import array
 import gc
 import logging
 import time
@@ -66,6 +67,17 @@ class ArmNode(Node):
                 String, self.settings.topics.robot_description, self._on_description, qos.LATCHED
             )
         self.every(_WATCH, self._watch)
+
+    def set_parameters_atomically(self, parameter_list: list[Any]) -> SetParametersResult:
+        """A read-only parameter may be set to its own value, as `ros2 param load` does with a dump."""
+        held = self.settings.to_parameters()
+
+        def changes(parameter: Any) -> bool:
+            value = parameter.value
+            listed = list(value) if isinstance(value, array.array) else value
+            return parameter.name not in held or listed != held[parameter.name]
+
+        return super().set_parameters_atomically([*filter(changes, parameter_list)])
 
     def every(self, period: float, callback: Any) -> None:
         self.create_timer(period, callback, clock=self._steady)

@@ -12,7 +12,7 @@ from contact_flow_filter.parameters import read_parameters
 
 pytest.importorskip("rclpy")
 
-from rclpy.parameter import parameter_value_to_python
+from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import JointState, MultiDOFJointState
 from std_msgs.msg import String
 
@@ -91,6 +91,9 @@ def test_a_dump_of_the_parameters_loads_back(ros, tmp_path):
             key: parameter_value_to_python(parameter.get_parameter_value())
             for key, parameter in node.get_parameters_by_prefix("").items()
         }
+        for key in node.settings.to_parameters():
+            assert node.set_parameters_atomically([Parameter(key, value=values[key])]).successful, key
+        assert not node.set_parameters_atomically([Parameter("seed", value=1)]).successful
         dump[f"/{name}"] = {"ros__parameters": values}
         node.destroy_node()
     path = tmp_path / "dump.yaml"
