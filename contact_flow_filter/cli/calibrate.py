@@ -6,6 +6,7 @@ from contact_flow_filter.cli.console import logger, progress
 from contact_flow_filter.files import replacing
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.calibrate import calibrate, records_of
+from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
@@ -17,7 +18,7 @@ _BASE = [
 
 
 def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path) -> None:
-    arm = Arm(urdf, settings.joints)
+    arm = Arm(urdf, with_published_joints(settings, urdf, bag.messages()).joints)
     with replacing(out) as scratch:
         fit = calibrate(arm, settings, records_of(arm, settings, bag.messages("Calibrating", progress)))
         names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]

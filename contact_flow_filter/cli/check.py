@@ -9,6 +9,7 @@ from contact_flow_filter.cli.inputs import urdf_from
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.recording.bag import Bag
+from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.recording.inspection import Finding, inspect
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import FACE_AREA
@@ -47,7 +48,7 @@ def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[F
         yield Finding("FAULT", "topics", str(error))
     try:
         if urdf := urdf_from(settings, bag) if settings.urdf or (bag and messages) else urdf:
-            arm = Arm(urdf, settings.joints)
+            arm = Arm(urdf, with_published_joints(settings, urdf, messages).joints)
             yield Finding(
                 "ok", "URDF", f"'{arm.name}', from {arm.root_link}, with {', '.join(arm.joint_names)}."
             )

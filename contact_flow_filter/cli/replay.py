@@ -9,7 +9,7 @@ from contact_flow_filter.cli.console import logger, progress
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.files import replacing, writing
 from contact_flow_filter.recording.bag import Bag
-from contact_flow_filter.recording.feed import feed
+from contact_flow_filter.recording.feed import feed, with_published_joints
 from contact_flow_filter.recording.table import CsvWriter
 from contact_flow_filter.report.journal import Journal
 from contact_flow_filter.robot.urdf import Urdf
@@ -20,6 +20,7 @@ _USUAL = {"zeroing": 0.99, "settling": 0.01}  # shares of the samples that call 
 
 def run_replay(bag: Bag, urdf: Urdf, settings: Settings, csv: Path | None, report: Path | None) -> None:
     next(bag.messages(), None)  # a wrong bag or topic is reported before the arm is prepared
+    settings = with_published_joints(settings, urdf, bag.messages())
     with ExitStack() as outputs:
         table, page = (outputs.enter_context(replacing(path)) if path else None for path in (csv, report))
         estimator = ContactEstimator(urdf, settings, progress)
@@ -28,8 +29,9 @@ def run_replay(bag: Bag, urdf: Urdf, settings: Settings, csv: Path | None, repor
         with writing(csv or os.devnull), open(table or os.devnull, "w", newline="", encoding="utf-8") as file:
             writer = CsvWriter(file)
             messages = bag.messages("Replaying", progress)
+            others = estimator.add_other_joints if estimator.mount_joint_names else None
             for stamp, time, result in feed(
-                estimator.joint_names, messages, estimator.add_wrench, estimator.add_joints
+                estimator.joint_names, messages, estimator.add_wrench, estimator.add_joints, others
             ):
                 writer.write(stamp, result)
                 if page:

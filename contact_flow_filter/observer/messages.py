@@ -1,5 +1,6 @@
 """Reading ROS messages, live or from a bag, however a driver orders or pads them. Needs no ROS."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,16 @@ class JointPicker:
         indices = self._indices
         velocity = np.asarray(message.velocity)[indices] if len(message.velocity) >= self._needed else None
         return np.asarray(message.position)[indices], np.asarray(message.effort)[indices], velocity
+
+
+def positions_of(message: Any) -> dict[str, float]:
+    """Of all the joints in a joint state that have one."""
+    return dict(zip(message.name, message.position, strict=False))
+
+
+def joints_with_effort(message: Any) -> set[str]:
+    """A driver gives NaN, or nothing, for a joint that has no torque sensor."""
+    return {name for name, effort in zip(message.name, message.effort, strict=False) if math.isfinite(effort)}
 
 
 def wrench_of(message: Any) -> Array:

@@ -12,7 +12,7 @@ from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.observer.plausibility import diagnose
-from contact_flow_filter.recording.feed import feed
+from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of, sensor_map
 from contact_flow_filter.robot.kinematics import body_poses
@@ -48,7 +48,7 @@ def records_of(arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]
     observer.trusting = True
     records: list[Record] = []
     last, seen, stride, reason = None, 0, 1, ""
-    for _, _, result in feed(arm.joint_names, messages, observer.add_wrench, observer.add_joints):
+    for _, _, result in observe(observer, arm, settings, messages):
         reason = result.message if isinstance(result, Fault) and not result.passing else reason
         lesson, momentum = observer.correction.lesson, observer.momentum
         if lesson is not None and lesson is not last:

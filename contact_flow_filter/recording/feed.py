@@ -1,14 +1,41 @@
 """Handing messages to an observer or an estimator."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from contact_flow_filter.errors import RecordingError
-from contact_flow_filter.observer.messages import Clock, JointPicker, wrench_of
-from contact_flow_filter.values import Array, Fault
+from contact_flow_filter.observer.census import Census
+from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
+from contact_flow_filter.observer.mounted import MountedObserver
+from contact_flow_filter.observer.observer import Observer
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.urdf import Urdf
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.values import Array, Fault, Observation
 
 Result = TypeVar("Result")
 _HOPELESS = 5000  # joint states from the start, none of them usable
+_SILENT = 0.25  # [s] after which the arm's driver counts as stopped
+
+
+def with_published_joints(settings: Settings, urdf: Urdf, messages: Iterable[tuple[bool, Any]]) -> Settings:
+    """The settings, with `joints` taken from the first messages if the description leaves it open."""
+    if settings.joints or not (census := Census(urdf)).undecided:
+        return settings
+    for message in islice((message for is_joints, message in messages if is_joints), _HOPELESS):
+        census.add(message)
+    return settings.model_copy(update={"joints": census.joints()})
+
+
+def observe(
+    observer: Observer, arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]]
+) -> Iterator[tuple[Any, float, Observation | Fault]]:
+    """`feed`, for an observer alone."""
+    mounted = MountedObserver(observer, arm, settings)
+    others = mounted.add_other_joints if mounted.joint_names else None
+    return feed(arm.joint_names, messages, observer.add_wrench, mounted.add_joints, others)
 
 
 def feed(
@@ -16,19 +43,25 @@ def feed(
     messages: Iterable[tuple[bool, Any]],
     add_wrench: Callable[[float, Array], None],
     add_joints: Callable[[float, Array, Array, Array | None], Result],
+    add_other_joints: Callable[[float, Mapping[str, float]], None] | None = None,
 ) -> Iterator[tuple[Any, float, Result | Fault]]:
     """For each joint state of the arm: its stamp, its time, and what `add_joints` made of it."""
     clock, picker = Clock(), JointPicker(joint_names)
     usable, unusable, reason = False, 0, "There is no joint state between --start and --end."
+    fewest, fewest_at = 0, -math.inf
     for is_joint_state, message in messages:
         stamp = message.header.stamp
         time = clock.seconds(stamp)
         if not is_joint_state:
             add_wrench(time, wrench_of(message))
             continue
+        if add_other_joints:
+            add_other_joints(time, positions_of(message))
+        if len(message.name) > fewest and abs(time - fewest_at) < _SILENT:
+            continue  # another topic, which repeats the driver's joints among the whole robot's
         picked = picker.pick(message)
         if not isinstance(picked, Fault):
-            usable = True
+            usable, fewest, fewest_at = True, len(message.name), time
             yield stamp, time, add_joints(time, *picked)
             continue
         unusable, reason = unusable + 1, picked.message

@@ -12,7 +12,7 @@ from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.messages import Clock
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.recording.calibrate import Record, named_faults, records_of
-from contact_flow_filter.recording.feed import feed
+from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import pose_from
 from contact_flow_filter.settings import Settings
@@ -130,9 +130,7 @@ def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
 
 def _model_fit(arm: Arm, settings: Settings, messages: Messages, records: list[Record]) -> Finding:
     observer = Observer(arm, settings)
-    results = [
-        result for _, _, result in feed(arm.joint_names, messages, observer.add_wrench, observer.add_joints)
-    ]
+    results = [result for _, _, result in observe(observer, arm, settings, messages)]
     faults = Counter(result for result in results if isinstance(result, Fault) and not result.passing)
     for fault, count in faults.most_common(1):
         if count > 0.01 * len(results):

@@ -19,6 +19,8 @@ class Scene(NamedTuple):
     belief: Belief | None
     residual: tuple[float, float] | None
     """The sizes of the external base force [N] and of the external joint torques [N·m]."""
+    mount: Array | None = None
+    """As `ContactEstimator.mount_pose`."""
 
     def importance(self) -> float:
         """Of two scenes, the one with the stronger pushes is kept, so that no tap falls between scenes."""
@@ -75,9 +77,8 @@ class Journal:
         residual = observation.residual.tolist()
         base = len(residual) - len(observation.position)
         sizes = math.hypot(*residual[:base][:3]), math.hypot(*residual[base:])
-        return Scene(
-            self.time, observation.position, result, self.estimator.belief() if result else None, sizes
-        )
+        belief = self.estimator.belief() if result else None
+        return Scene(self.time, observation.position, result, belief, sizes, self.estimator.mount_pose)
 
 
 def _total_force(contacts: list[Contact]) -> float:

@@ -21,12 +21,13 @@ def write_page(journal: Journal, title: str, path: Path) -> None:
     arm = journal.estimator.arm
     vertices, bodies, triangles = coarse_shell(arm)
     position = next((s.position for s in journal.scenes if s.position is not None), np.zeros(arm.joint_count))
+    mount = next((s.mount for s in journal.scenes if s.mount is not None), np.eye(4))
     scenes = []
     for scene in journal.scenes:
         position = position if scene.position is None else scene.position
-        scenes.append(
-            {"poses": _rounded(body_poses(*arm.chain, position)[:, :3].reshape(-1, 12), 3), **_scene(scene)}
-        )
+        mount = mount if scene.mount is None else scene.mount
+        poses = mount @ body_poses(*arm.chain, position)
+        scenes.append({"poses": _rounded(poses[:, :3].reshape(-1, 12), 3), **_scene(scene)})
     origins = np.reshape([scene["poses"] for scene in scenes], (-1, 4))[:, 3].reshape(-1, 3)
     centre = (origins.min(axis=0) + origins.max(axis=0)) / 2  # of the whole run, so the view does not jump
     run = {

@@ -7,7 +7,8 @@ from itertools import pairwise
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.robot.tree import Joint, Tree
 
-_WHOLE = 6  # joints that make a whole arm; heads, torsos and fingers have fewer
+WHOLE_ARM = 6
+"""Joints that make a whole arm; heads, torsos and fingers have fewer."""
 _NUMBERED = re.compile(r"(?<!\d)(\d{1,9})(\D*)$")
 
 
@@ -63,12 +64,12 @@ def _candidates(tree: Tree) -> list[list[Joint]]:
             branches = next_to[last.name]
             if len(numbered := [joint for joint in branches if _follows(last, joint)]) == 1:
                 branches = numbered  # a camera on the elbow does not end the arm
-        if len(limb) < _WHOLE:  # a torso, or a telescope, may carry the arm; a hand carries none
+        if len(limb) < WHOLE_ARM:  # a torso, or a telescope, may carry the arm; a hand carries none
             starts += next_to[(limb or [start])[-1].name]
         while limb and limb[-1].kind == "prismatic":  # a lone finger
             limb.pop()
         limbs.append(_unmounted(limb))
-    whole = [limb for limb in limbs if len(limb) >= _WHOLE]
+    whole = [limb for limb in limbs if len(limb) >= WHOLE_ARM]
     if not whole:  # neither the fingers of a short arm, nor a joint beside it
         longest = max(map(len, limbs), default=0)
         return [limb for limb in limbs if len(limb) == longest > 0]
@@ -77,12 +78,12 @@ def _candidates(tree: Tree) -> list[list[Joint]]:
 
 def _unmounted(limb: list[Joint]) -> list[Joint]:
     """A whole arm starts at its joint number one, or else after the joints that slide."""
-    for start in range(len(limb) - _WHOLE + 1):
-        run = limb[start : start + _WHOLE]
+    for start in range(len(limb) - WHOLE_ARM + 1):
+        run = limb[start : start + WHOLE_ARM]
         if _number(run[0])[1] in (0, 1) and all(_follows(*pair) for pair in pairwise(run)):
             limb = limb[start:]
             break
-    while len(limb) > _WHOLE and limb[0].kind == "prismatic":
+    while len(limb) > WHOLE_ARM and limb[0].kind == "prismatic":
         limb = limb[1:]
     return limb
 
@@ -91,7 +92,7 @@ def _trimmed(limb: list[Joint], published: Collection[str]) -> list[Joint]:
     """Without the unpublished joints at its ends. One of the arm's own stays, to be reported as missing."""
 
     def foreign(end: Joint, inner: Joint) -> bool:
-        spare = len(limb) > _WHOLE or end.kind == "prismatic"
+        spare = len(limb) > WHOLE_ARM or end.kind == "prismatic"
         return spare and end.name not in published and _number(end)[0] != _number(inner)[0]
 
     while len(limb) > 2 and foreign(limb[0], limb[1]):

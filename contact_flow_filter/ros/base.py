@@ -19,6 +19,7 @@ from contact_flow_filter.progress import in_lines
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.ros import qos
+from contact_flow_filter.ros.chain_finder import ChainFinder
 from contact_flow_filter.settings import Settings, declared
 from contact_flow_filter.values import Fault
 
@@ -51,6 +52,7 @@ class ArmNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.OUTPUT)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self._description: str | None = None
+        self._finder: ChainFinder | None = None
         self._unready: Fault | None = Fault(
             "no_urdf",
             f"Waiting for the URDF on {self.resolve_topic_name(self.settings.topics.robot_description)}. "
@@ -108,7 +110,22 @@ class ArmNode(Node):
         pass
 
     def _take(self, urdf: Urdf) -> None:
-        arm = Arm(urdf, self.settings.joints)
+        self._drop_arm()
+        self._finder = ChainFinder(self, urdf, self.settings)
+        self._find_arm(self._finder)
+
+    def _drop_arm(self) -> None:
+        self.forget()
+        if self._finder:
+            self._finder.close()
+        self._finder = None
+
+    def _find_arm(self, finder: ChainFinder) -> None:
+        if isinstance(joints := finder.joints(), Fault):
+            self._unready = joints
+            return
+        self._drop_arm()
+        arm = Arm(finder.urdf, joints)
         self.prepare(arm)
         self._unready = None
         gc.freeze()
@@ -124,8 +141,11 @@ class ArmNode(Node):
                 raise RobotError(f"The description on {topic} is empty. Publish the arm's URDF there.")
             self._take(Urdf.from_text(message.data, topic))
         except RobotError as error:
-            self.forget()
-            self._unready = Fault("bad_urdf", str(error))
+            self._refuse(error)
+
+    def _refuse(self, error: RobotError) -> None:
+        self._drop_arm()
+        self._unready = Fault("bad_urdf", str(error))
 
     def _on_parameters(self, parameters: Iterable[Any]) -> SetParametersResult:
         changes = own_parameters({parameter.name: parameter.value for parameter in parameters})
@@ -139,6 +159,11 @@ class ArmNode(Node):
         return SetParametersResult(successful=True)
 
     def _watch(self) -> None:
+        if self._finder:
+            try:
+                self._find_arm(self._finder)
+            except RobotError as error:
+                self._refuse(error)
         fault, now = self._unready or self.fault(), time.monotonic()
         if fault != self._reported:
             self.fault_changed(fault)

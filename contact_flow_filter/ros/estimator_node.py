@@ -14,13 +14,14 @@ from contact_flow_filter.filter.contact_filter import ContactFilter
 from contact_flow_filter.flow.proposers import InlineProposer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of
+from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.ros import link, outputs, qos
 from contact_flow_filter.ros.base import ArmNode
 from contact_flow_filter.ros.markers import blind_markers, contact_markers
 from contact_flow_filter.ros.meter import Meter
 from contact_flow_filter.tracker import build_filter
-from contact_flow_filter.values import Contact, Fault
+from contact_flow_filter.values import Array, Contact, Fault
 
 _STALE = Fault("no_observer", "The observer's output is stale. Start observer_node in the same namespace.")
 
@@ -32,6 +33,7 @@ class EstimatorNode(ArmNode):
         self._proposer: InlineProposer
         self._meter = Meter()
         self._result: list[Contact] | Fault = _STALE
+        self._mount_pose: Array | None = None
         self._observer_fault: Fault | None = None
         self._step_times: deque[float] = deque(maxlen=2000)
         self._contacts_out = self.create_publisher(MultiDOFJointState, "contacts", qos.OUTPUT)
@@ -88,6 +90,7 @@ class EstimatorNode(ArmNode):
     def _on_observation(self, message: Float64MultiArray) -> None:
         if not self._filter:
             return
+        self._mount_pose = link.detach_pose(message)
         try:
             sec, nanosec, stamp, observation = link.unpack(message, *self._sizes)
         except ContactFlowError as error:
@@ -96,7 +99,8 @@ class EstimatorNode(ArmNode):
             return
         self._meter.tick(stamp)
         started = time.perf_counter()
-        self._result = result = self._filter.step(observation) if observation else self._filter.release()
+        found = self._filter.step(observation) if observation else self._filter.release()
+        self._result = result = contacts_in_root(self._mount_pose, found)
         self._step_times.append(time.perf_counter() - started)
         if not isinstance(result, Fault):
             self._contacts_out.publish(self._contacts.fill(sec, nanosec, result))
@@ -114,7 +118,7 @@ class EstimatorNode(ArmNode):
             if markers and fault:
                 self._markers_out.publish(blind_markers(header.frame_id, fault))
             return
-        belief = self._filter.belief()
+        belief = belief_in_root(self._mount_pose, self._filter.belief())
         if markers:
             self._markers_out.publish(contact_markers(header.frame_id, self._result))
         if particles:

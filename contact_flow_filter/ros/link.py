@@ -10,7 +10,7 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray
 
 from contact_flow_filter.errors import ContactFlowError
-from contact_flow_filter.values import Noise, Observation
+from contact_flow_filter.values import Array, Noise, Observation
 
 OBSERVATION_TOPIC = "contacts/_observation"
 FAULT_TOPIC = "contacts/_fault"
@@ -56,3 +56,19 @@ def unpack(
     )
     noise = Noise(sensor, model, message.data[_HEAD])
     return int(sec), int(nanosec), time, Observation(time, position, lagged, residual, noise, True)
+
+
+def attach_pose(pose: Array | None, message: Float64MultiArray) -> None:
+    """After `pack`: the pose of the arm's mount, if it has one. The data offset says where it starts."""
+    message.layout.data_offset = 0 if pose is None else len(message.data)
+    if pose is not None:
+        message.data.frombytes(pose.tobytes())
+
+
+def detach_pose(message: Float64MultiArray) -> Array | None:
+    """Before `unpack`."""
+    if not (start := message.layout.data_offset):
+        return None
+    pose = np.reshape(message.data[start:], (4, 4))
+    del message.data[start:]
+    return pose

@@ -24,9 +24,8 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
         node, topics = Node("contact_check"), settings.topics
         messages: list[tuple[bool, Any]] = []
         texts: list[str] = []
-        node.create_subscription(
-            JointState, topics.joint_states, lambda m: messages.append((True, m)), qos.INPUT
-        )
+        for topic in (topics.joint_states, *topics.other_joint_states):
+            node.create_subscription(JointState, topic, lambda m: messages.append((True, m)), qos.INPUT)
         node.create_subscription(
             WrenchStamped, topics.base_wrench, lambda m: messages.append((False, m)), qos.INPUT
         )

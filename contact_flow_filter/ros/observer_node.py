@@ -7,9 +7,11 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
-from contact_flow_filter.observer.messages import Clock, JointPicker, wrench_of
+from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
+from contact_flow_filter.observer.mounted import MountedObserver
 from contact_flow_filter.observer.observer import Observer, rehearse
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.mount import wrench_in_root
 from contact_flow_filter.ros import link, qos
 from contact_flow_filter.ros.base import ArmNode
 from contact_flow_filter.ros.meter import Meter
@@ -40,6 +42,8 @@ class ObserverNode(ArmNode):
         )
         self.begin()
         self.create_subscription(JointState, self.settings.topics.joint_states, self._on_joints, qos.INPUT)
+        for topic in self.settings.topics.other_joint_states:
+            self.create_subscription(JointState, topic, self._on_other_joints, qos.INPUT)
         if self.settings.use_base_wrench:
             self.create_subscription(
                 WrenchStamped, self.settings.topics.base_wrench, self._on_wrench, qos.INPUT
@@ -48,6 +52,7 @@ class ObserverNode(ArmNode):
     def prepare(self, arm: Arm) -> None:
         observer = Observer(arm, self.settings)
         rehearse(arm, self.progress)
+        self._mounted = MountedObserver(observer, arm, self.settings)
         self._observer, self._picker = observer, JointPicker(arm.joint_names)
         self._torque.name = list(arm.joint_names)
         self._torque.header.frame_id = self._wrench.header.frame_id = arm.root_link
@@ -92,9 +97,14 @@ class ObserverNode(ArmNode):
         if self._observer:
             self._observer.add_wrench(time, wrench_of(message))
 
+    def _on_other_joints(self, message: JointState) -> None:
+        if self._observer and self._mounted.joint_names:
+            self._mounted.add_other_joints(self._stamps.seconds(message.header.stamp), positions_of(message))
+
     def _on_joints(self, message: JointState) -> None:
         if not self._observer:
             return
+        self._on_other_joints(message)
         picked = self._picker.pick(message)
         if isinstance(picked, Fault) and picked.name == "other_joints":
             self._unmatched = picked  # harmless if the arm's own joint states come too
@@ -102,13 +112,14 @@ class ObserverNode(ArmNode):
         stamp = message.header.stamp
         time = self._stamps.seconds(stamp)
         self._joints.tick(time)
-        result = picked if isinstance(picked, Fault) else self._observer.add_joints(time, *picked)
+        result = picked if isinstance(picked, Fault) else self._mounted.add_joints(time, *picked)
         self._unmatched = None
         if isinstance(result, Fault):
             self._fault = result
             return
         self._fault = None
         link.pack(result, stamp.sec, stamp.nanosec, self._packed)
+        link.attach_pose(self._mounted.pose, self._packed)
         self._link.publish(self._packed)
         self._publish_residual(result, stamp)
 
@@ -123,6 +134,7 @@ class ObserverNode(ArmNode):
             self._torque_out.publish(torque)
         if self._wrench_wanted:
             self._wrench.header.stamp = stamp
-            set_vector(self._wrench.wrench.force, observation.residual[:3])
-            set_vector(self._wrench.wrench.torque, observation.residual[3:WRENCH])
+            wrench = wrench_in_root(self._mounted.pose, observation.residual[:WRENCH])
+            set_vector(self._wrench.wrench.force, wrench[:3])
+            set_vector(self._wrench.wrench.torque, wrench[3:])
             self._wrench_out.publish(self._wrench)
