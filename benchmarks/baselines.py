@@ -1,10 +1,11 @@
 """The filters that ours is measured against. All get the same observer, whitening and surface."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.geodesics import with_geodesic_tables
 from benchmarks.point_particles import geodesic_steps, qp_errors
 from contact_flow_filter.filter.likelihood import Frame
 from contact_flow_filter.filter.proposals import Request
@@ -149,6 +150,9 @@ class PointFilter:
 
 class MeshFilter(PointFilter):
     """MCP-EP: steps from face to face by the geodesic tables, and random exploration particles."""
+
+    def __init__(self, arm: Arm, surface: Surface, *arguments: Any, **named: Any) -> None:
+        super().__init__(arm, with_geodesic_tables(surface), *arguments, **named)
 
     def propose(self, k: int, own: Set, frame: Frame) -> tuple[Array, Array, Array]:
         faces = own.faces.copy()

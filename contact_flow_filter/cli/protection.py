@@ -1,7 +1,6 @@
 """No output may take the place of an input."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -40,8 +39,7 @@ def files_of_arm(urdf: Urdf, settings: Settings) -> Iterator[Path]:
     """The description, and every file that it names, whether or not this run needs it."""
     if settings.urdf:
         yield expanded(settings.urdf)
-    if xacro := sys.modules.get("xacro"):  # it lists the macros and the YAML files that it has read
-        yield from map(Path, xacro.all_includes)
+    yield from urdf.includes
     named = set()
     for name in {element.attrib["filename"] for element in urdf.root.iterfind(".//*[@filename]")}:
         with suppress(RobotError, OSError):

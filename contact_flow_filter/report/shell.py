@@ -5,6 +5,7 @@ import trimesh
 
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.shapes import shapes_of
+from contact_flow_filter.robot.skin import skin_of
 from contact_flow_filter.values import Array
 
 _CELL = 0.008  # [m]
@@ -12,8 +13,7 @@ _CELL = 0.008  # [m]
 
 def coarse_shell(arm: Arm) -> tuple[Array, Array, Array]:
     """Vertices in their bodies, each vertex's body, and triangles. Vertices that share a cell are merged."""
-    shapes = shapes_of(arm)
-    meshes = [shape.mesh() for shape in shapes]
+    shapes, meshes = zip(*skin_of(arm, shapes_of(arm)), strict=True)
     whole = trimesh.util.concatenate(meshes)
     bodies = np.repeat([shape.body for shape in shapes], [len(mesh.vertices) for mesh in meshes])
     cells = np.column_stack([bodies, np.floor(whole.vertices / _CELL).astype(int)])

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -27,11 +28,12 @@ class Shape:
     """In the body."""
     geometry: ElementTree.Element
     file: Path | None
+    visible: bool
 
     def digest(self) -> bytes:
         """Changes with anything that changes the triangles, and not with where the file lies."""
         sizes = sorted(item for item in self.geometry.attrib.items() if item[0] != "filename")
-        digest = hashlib.sha256(repr((self.link, self.body, self.geometry.tag, sizes)).encode())
+        digest = hashlib.sha256(repr((self.link, self.body, self.visible, self.geometry.tag, sizes)).encode())
         digest.update((self.pose.round(9) + 0.0).tobytes())
         if self.file:
             digest.update(self.file.read_bytes())
@@ -43,6 +45,11 @@ class Shape:
 
         geometry = self.geometry
         radius, length = (numbers(geometry, name, "0")[0] for name in ("radius", "length"))
+        sides = numbers(geometry, "size", "0 0 0")
+        if not 0 <= min(radius, length, *sides) <= max(radius, length, *sides) < 1e6:
+            raise RobotError(
+                f"Link '{self.link}' has a <{geometry.tag}> of an impossible size. Mend the URDF."
+            )
         if self.file:
             try:
                 mesh = trimesh.load_mesh(self.file, process=False)
@@ -53,7 +60,7 @@ class Shape:
             mesh = trimesh.Trimesh(mesh.vertices * _unit(self.file), mesh.faces, process=False)
             mesh.apply_scale(numbers(geometry, "scale", "1 1 1"))
         elif geometry.tag == "box":
-            mesh = trimesh.creation.box(numbers(geometry, "size", "0 0 0"))
+            mesh = trimesh.creation.box(sides)
         elif geometry.tag == "cylinder":
             mesh = trimesh.creation.cylinder(radius, length, sections=96)
         elif geometry.tag == "capsule":
@@ -74,16 +81,18 @@ def _unit(file: Path) -> float:
 
 def shapes_of(arm: Arm) -> list[Shape]:
     """Each link's visual shapes, which are the finer ones; else its collision shapes."""
-    shapes = []
+    shapes, resolve = [], cache(arm.urdf.resolve)
     for link in arm.urdf.root.findall("link"):
-        name = link.get("name", "")
+        name, visuals = link.get("name", ""), link.findall("visual")
         body, link_pose = arm.links[name]
-        for element in link.findall("visual") or link.findall("collision"):
+        for element in visuals or link.findall("collision"):
             for geometry in element.findall("geometry/*"):
-                file = arm.urdf.resolve(geometry.get("filename", "")) if geometry.tag == "mesh" else None
+                file = resolve(geometry.get("filename", "")) if geometry.tag == "mesh" else None
                 if file and file.stat().st_size > MAX_MESH_BYTES:
                     raise RobotError(f"The mesh {file} is over {MAX_MESH_BYTES // 10**6} MB. Simplify it.")
-                shapes.append(Shape(name, body, link_pose @ origin_of(element), geometry, file))
+                shapes.append(
+                    Shape(name, body, link_pose @ origin_of(element), geometry, file, bool(visuals))
+                )
     if not any(shape.body for shape in shapes):
         raise RobotError(f"No moving link in {arm.urdf.source} has a shape to touch. Add <visual> meshes.")
     return shapes

@@ -14,7 +14,7 @@ FACE_AREA = math.sqrt(3) / 2 * SPACING**2
 GRID = 32
 """Cells along each side of a body's look-up grid."""
 RING = 8
-"""The first entries of a geodesic table, which surround the face."""
+"""Neighbours that surround a face."""
 
 
 class Surface(NamedTuple):
@@ -31,9 +31,9 @@ class Surface(NamedTuple):
     starts: Array
     """Body b has the faces from `starts[b]` up to `starts[b + 1]`."""
     neighbours: Array
-    """The faces nearest to each face along the surface, nearest first; padded with the face itself."""
+    """The ring around each face, nearest first; padded with the face itself."""
     geodesics: Array
-    """The distances to those faces along the surface [m]."""
+    """The distances to those faces [m]; zero for the padding."""
     grid: Array
     """The face nearest to each cell of a box around each body; (bodies, GRID, GRID, GRID)."""
     grid_corners: Array

@@ -11,24 +11,26 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.shapes import shapes_of
 from contact_flow_filter.robot.surface import Surface
 
-_VERSION = b"surface 2"  # change it with anything that changes what is built
+_VERSION = b"surface 3"  # change it with anything that changes what is built
 
 
 def load_surface(arm: Arm, progress: Progress = no_progress) -> Surface:
     """The arm's contact surface, built on first use."""
     shapes = shapes_of(arm)
-    key = hashlib.sha256(_VERSION + repr(list(arm.links)).encode())
-    for values in (*arm.chain, arm.lower, arm.upper):
-        key.update(values.tobytes())
+    key = hashlib.sha256(_VERSION + arm.base_link.encode())
+    for values in (*arm.chain, arm.lower, arm.upper, arm.base_pose):
+        key.update((values.round(9) + 0.0).tobytes())
     for shape in shapes:
         key.update(shape.digest())
     name = f"surface-{key.hexdigest()[:32]}"
     if content := recall(name):
-        return Surface(**np.load(BytesIO(content)))
+        surface = Surface(**np.load(BytesIO(content)))
+    else:
+        from contact_flow_filter.robot.surface_builder import build_surface  # slow to import
 
-    from contact_flow_filter.robot.surface_builder import build_surface  # slow to import
-
-    surface = build_surface(arm, shapes, progress)
-    np.savez(archive := BytesIO(), **surface._asdict())
-    keep(name, archive.getvalue())
-    return surface
+        surface = build_surface(arm, shapes, progress)
+        np.savez(archive := BytesIO(), **surface._asdict())
+        keep(name, archive.getvalue())
+    numbers = {link: number for number, link in enumerate(arm.links)}
+    shaped = np.array([numbers[link] for link in dict.fromkeys(shape.link for shape in shapes)], np.int32)
+    return surface._replace(links=shaped[surface.links])

@@ -4,7 +4,7 @@ import os
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -30,6 +30,8 @@ class Urdf:
     """Names the description in messages."""
     folder: Path | None = None
     """Where relative paths start; a description from a topic has none."""
+    includes: tuple[Path, ...] = ()
+    """The other files that a xacro file was expanded from."""
 
     @classmethod
     def from_file(cls, path: Path | str) -> "Urdf":
@@ -43,7 +45,7 @@ class Urdf:
         urdf = cls(_parse(content, str(path)), str(path), path.absolute().parent)
         if not _is_xacro(urdf.root):
             return urdf
-        return cls.from_text(urdf._expanded(path), urdf.source, urdf.folder)
+        return urdf._expanded(path)
 
     @classmethod
     def from_text(cls, text: str | bytes, source: str, folder: Path | None = None) -> "Urdf":
@@ -72,7 +74,7 @@ class Urdf:
                 return candidate
         raise RobotError(f"Cannot find the mesh {name}, which {self.source} names. {remedy}")
 
-    def _expanded(self, path: Path) -> str:
+    def _expanded(self, path: Path) -> "Urdf":
         import xacro
         from xacro import substitution_args
 
@@ -80,7 +82,7 @@ class Urdf:
         finders = substitution_args._eval_find, substitution_args._eval_dict["find"]
         substitution_args._eval_find = substitution_args._eval_dict["find"] = self._find_package
         try:
-            return str(xacro.process_file(str(path.absolute())).toxml())
+            text = xacro.process_file(str(path.absolute())).toxml()
         except Exception as error:  # its expressions are Python, and can raise anything
             raise RobotError(
                 f"xacro cannot expand {path}: {' '.join(str(error).split())}. "
@@ -88,6 +90,8 @@ class Urdf:
             ) from error
         finally:
             substitution_args._eval_find, substitution_args._eval_dict["find"] = finders
+        expanded = self.from_text(text, self.source, self.folder)
+        return replace(expanded, includes=tuple(map(Path, xacro.all_includes)))
 
     def _find_package(self, package: str) -> str:
         for folder in self._package_folders(package):

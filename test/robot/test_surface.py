@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from contact_flow_filter.robot import surface_builder
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.remesh import geodesic_tables, scatter
+from contact_flow_filter.robot.remesh import rings, scatter
 from contact_flow_filter.robot.surface import FACE_AREA, SPACING, snap
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
@@ -32,15 +32,16 @@ def empty_cache(tmp_path, monkeypatch):
     return tmp_path / "contact_flow_filter"
 
 
-def test_faces_are_even_and_geodesics_are_arcs():
+def test_faces_are_even_and_rings_are_near():
     sphere = trimesh.creation.icosphere(4, 0.05)
     points, _ = scatter(sphere)
     assert len(points) * FACE_AREA == pytest.approx(sphere.area, rel=0.15)
     assert KDTree(points).query(sphere.vertices)[0].max() < 1.2 * SPACING
     normals = points / np.linalg.norm(points, axis=1, keepdims=True)
-    neighbours, geodesics = geodesic_tables(points, normals)
+    neighbours, geodesics = rings(points, normals)
     arcs = 0.05 * np.arccos(np.einsum("fc,fkc->fk", normals, normals[neighbours]).clip(-1, 1))
     assert np.all(np.diff(geodesics, axis=1) >= 0)
+    assert np.all(geodesics < 2 * SPACING)
     assert np.quantile(abs(geodesics / arcs - 1), 0.99) < 0.1
 
 
