@@ -14,7 +14,8 @@ from contact_flow_filter.values import WRENCH, Array, Fault, Observation
 
 _NOISE = 3.0  # chi-square for each channel that noise stays under
 _EVIDENT = 16.0  # chi-square that an acceleration must explain: four standard deviations
-_MISFIT = 0.02  # share of that which wrong masses leave unexplained
+_MISFIT = 0.01  # share of that which wrong masses leave unexplained
+_SUDDEN = 0.015  # [s] in which a step of acceleration shows in the residual
 
 _UNCONFIRMED = Fault("settling", "The arm's mount may be changing its speed; its next position will tell.")
 
@@ -35,12 +36,16 @@ class MountedObserver:
         self._dynamics = Dynamics(arm, settings.gravity)
         self._channels = slice(0 if settings.use_base_wrench else WRENCH, None)
         self._placement: Placement | None = None
-        self._residuals: deque[tuple[float, Array]] = deque(maxlen=4096)
+        self._min_force = settings.filter.min_force
+        self._past: deque[Observation] = deque(maxlen=4096)
+        """Back to the last instant whose acceleration the positions have shown."""
+        self._step = 0.0, 0.0  # time and size of the last sudden acceleration that they have not
 
     def reset(self) -> None:
         """Forget the mount's positions."""
         self._mount.reset()
-        self._residuals.clear()
+        self._past.clear()
+        self._step = 0.0, 0.0
 
     def add_other_joints(self, time: float, positions: Mapping[str, float]) -> None:
         self._mount.add(time, positions)
@@ -59,30 +64,46 @@ class MountedObserver:
         observation = self._observer.add_joints(time, position, effort, velocity)
         if isinstance(observation, Fault):
             return observation
-        residuals = self._residuals
-        residuals.append((time, observation.residual.copy()))
-        while not 0 <= time - residuals[0][0] <= placement.delay:
-            residuals.popleft()
-        return self._judge(observation, placement, residuals[0][1]) if observation.touched else observation
+        past = self._past
+        past.append(observation._replace(time=time, residual=observation.residual.copy()))
+        while not 0 <= time - past[0].time <= placement.delay:
+            past.popleft()
+        return self._judge(observation, placement) if observation.touched else observation
 
-    def _judge(self, observation: Observation, placement: Placement, confirmed: Array) -> Observation | Fault:
-        """`confirmed` is the residual at the last instant whose acceleration the positions have shown."""
-        noise, residual = observation.noise, observation.residual
+    def _judge(self, observation: Observation, placement: Placement) -> Observation | Fault:
+        time, noise, residual = observation.time, observation.noise, observation.residual
         inertia, _ = self._dynamics.terms(observation.lagged_position, 0 * observation.position)
-        loads = inertia[self._channels, :WRENCH] @ placement.screws  # of each joint's unit acceleration
-        limit = _NOISE * len(residual)
+        inertial = inertia[:, :WRENCH] @ placement.screws  # loads of each mount joint's unit acceleration
+        loads = inertial[self._channels]
         if placement.doubts.any():
             plain = residual @ np.linalg.solve(noise.sensor + noise.model, residual)
             noise = noise._replace(model=noise.model + (loads * placement.doubts**2) @ loads.T)
             left = residual @ np.linalg.solve(noise.sensor + noise.model, residual)
-            if left < min(limit, plain / 2):
-                return observation._replace(noise=noise, touched=False)
             observation = observation._replace(noise=noise)
-        change = residual - confirmed
-        weighted = np.linalg.solve(2 * noise.sensor + noise.model, np.column_stack([change, loads]))
-        shared = change @ weighted[:, 1:]
-        explained = shared @ np.linalg.lstsq(loads.T @ weighted[:, 1:], shared, rcond=1e-9)[0]
-        left = change @ weighted[:, 0] - explained
-        if explained > max(_EVIDENT, 3 * left) and left < limit + _MISFIT * explained:
-            return _UNCONFIRMED
-        return observation
+            if left < min(_NOISE * len(residual), plain / 2):
+                return observation._replace(touched=False)
+
+        def unannounced(before: Observation) -> float:
+            """The acceleration since `before`, if one accounts for the change, and could pass for a push."""
+            found = _acceleration(residual - before.residual, loads, 2 * noise.sensor + noise.model)
+            force = np.linalg.norm(inertial[:3] @ found)
+            return float(abs(found).max()) if force > self._min_force * before.touched else 0.0
+
+        # A step hides among a push's own changes if it is looked for over a long time, so it is remembered.
+        recent = next((past for past in reversed(self._past) if time - past.time >= _SUDDEN), self._past[0])
+        if step := unannounced(recent):
+            self._step = time, step
+        since, step = self._step
+        waiting = 0 <= time - since < placement.delay and placement.doubts.max() < step / 4
+        return _UNCONFIRMED if waiting or unannounced(self._past[0]) else observation
+
+
+def _acceleration(change: Array, loads: Array, covariance: Array) -> Array:
+    """The accelerations whose `loads` make up a `change` of the residual; zero if none do."""
+    weighted = np.linalg.solve(covariance, np.column_stack([change, loads]))
+    shared = change @ weighted[:, 1:]
+    found = np.linalg.lstsq(loads.T @ weighted[:, 1:], shared, rcond=1e-9)[0]
+    explained = shared @ found
+    left = change @ weighted[:, 0] - explained
+    fits = explained > max(_EVIDENT, 3 * left) and left < _NOISE * len(change) / 2 + _MISFIT * explained
+    return np.array(found * fits)

@@ -5,8 +5,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from descriptions import CLEAN, JOINTS, PLACE, TWO_ARMS, WORK_CELL, adding, joint, link, read, second_arm
-from support import assert_tracks, estimator_with, run, samples_of
+from descriptions import (
+    CLEAN,
+    JOINTS,
+    PLACE,
+    TWO_ARMS,
+    WORK_CELL,
+    adding,
+    assert_like_clean,
+    clean_results,
+    clean_samples,
+    joint,
+    link,
+    read,
+    second_arm,
+)
+from support import estimator_with, run, samples_of
 
 from contact_flow_filter import Fault, Settings, reference_urdf
 from contact_flow_filter.errors import RobotError
@@ -41,14 +55,13 @@ SAME_ARM = {
 
 @pytest.fixture(scope="module")
 def samples():
-    return samples_of(trials=1)[:2600]
+    return clean_samples()
 
 
 @pytest.fixture(scope="module")
-def clean(samples):
-    results = run(samples)
-    assert len(results[-1]) == 2
-    return results
+def clean():
+    assert clean_results()[-1]
+    return clean_results()
 
 
 def assert_same(results, clean):
@@ -99,7 +112,7 @@ def test_in_a_work_cell_the_sensor_is_under_the_base(samples, calibration):
     samples = [sample._replace(contacts=list(map(moved, sample.contacts))) for sample in samples]
     estimator = estimator_with(read(WORK_CELL), calibration=str(calibration))
     assert (estimator.arm.root_link, estimator.arm.base_link) == ("world", "link_0")
-    assert_tracks(samples, run(samples, estimator), 0.3, 0.8)
+    assert_like_clean(samples, run(samples, estimator), 0.5 if calibration else 0.1)
 
 
 def test_a_sensor_pose_that_is_given_is_in_the_root_link():

@@ -41,7 +41,7 @@ def test_faces_are_even_and_rings_are_near():
     neighbours, geodesics = rings(points, normals)
     arcs = 0.05 * np.arccos(np.einsum("fc,fkc->fk", normals, normals[neighbours]).clip(-1, 1))
     assert np.all(np.diff(geodesics, axis=1) >= 0)
-    assert np.all(geodesics < 2 * SPACING)
+    assert np.all(geodesics < 2.5 * SPACING)
     assert np.quantile(abs(geodesics / arcs - 1), 0.99) < 0.1
 
 

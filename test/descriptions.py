@@ -1,8 +1,10 @@
 """The reference arm, described as owners describe theirs."""
 
 import re
+from functools import cache
 
 import numpy as np
+from support import errors_cm, missed, phantoms, run, samples_of, settled
 
 from contact_flow_filter import reference_urdf
 from contact_flow_filter.robot.urdf import Urdf, pose_from
@@ -31,7 +33,8 @@ def link(name, box="", at="0 0 0", mass=0, shape="visual"):
 
 def joint(parent, child, kind="fixed", name="", xyz="0 0 0", rpy="0 0 0", axis="0 0 1", more=""):
     return (
-        f'<joint name="{name or f"to_{child}"}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>'
+        f'<joint name="{name or f"to_{child}"}" type="{kind}">'
+        f'<parent link="{parent}"/><child link="{child}"/>'
         f'<origin xyz="{xyz}" rpy="{rpy}"/><axis xyz="{axis}"/>'
         f'<limit lower="-2" upper="2" effort="900" velocity="2"/>{more}</joint>'
     )
@@ -58,3 +61,21 @@ WORK_CELL = adding(
     joint("table", "link_0"),
 )
 TWO_ARMS = adding(link("world"), joint("world", "link_0"), second_arm("world"))
+
+
+def clean_samples():
+    """Free motion, then one push, then two."""
+    return samples_of(trials=1)[:2750]
+
+
+@cache
+def clean_results(**parameters):
+    return run(clean_samples(), **parameters)
+
+
+def assert_like_clean(samples, results, margin, **parameters):
+    """Never a contact too many nor none at all, and within `margin` [cm] of the clean arm's error."""
+    assert (phantoms(samples, results), missed(samples, results)) == (0, 0)
+    assert not any(isinstance(r, list) and len(r) > len(s.contacts) for s, r in settled(samples, results))
+    clean = np.median(errors_cm(clean_samples(), clean_results(**parameters), 1))
+    assert np.median(errors_cm(samples, results, 1)) < 1.2 * clean + margin
