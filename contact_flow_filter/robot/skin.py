@@ -25,7 +25,8 @@ class Part(NamedTuple):
 
 
 def skin_of(arm: Arm, shapes: Sequence[Shape], progress: Progress = no_progress) -> list[Part]:
-    links, visible = defaultdict(list), defaultdict(list)
+    links: dict[str, list[Part]] = defaultdict(list)
+    visible: dict[int, list[trimesh.Trimesh]] = defaultdict(list)
     for shape in progress(shapes, "Reading the meshes"):
         links[shape.link].append(Part(shape, shape.mesh()))
     parts = [own for own in links.values() if not _is_furniture(arm, own)]
