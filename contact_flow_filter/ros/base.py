@@ -59,6 +59,7 @@ class ArmNode(Node):
             "Start robot_state_publisher, or set the parameter 'urdf'.",
         )
         self._reported: Fault | None = None
+        self._unlogged: Fault | None = None
         self._reported_at = time.monotonic()
 
     def begin(self) -> None:
@@ -167,10 +168,12 @@ class ArmNode(Node):
         fault, now = self._unready or self.fault(), time.monotonic()
         if fault != self._reported:
             self.fault_changed(fault)
-            if fault and not fault.passing:
-                self.get_logger().warning(fault.message, throttle_duration_sec=1.0)
+            self._unlogged = fault
         elif now - self._reported_at < _REPORT:
             return
+        if fault and self._unlogged and not fault.passing:
+            logged = self.get_logger().warning(fault.message, throttle_duration_sec=1.0)
+            self._unlogged = None if logged else fault  # one that the throttle drops is tried again
         figures = {} if self._unready else self.figures(now - self._reported_at)
         self._reported, self._reported_at = fault, now
         status = DiagnosticStatus(
