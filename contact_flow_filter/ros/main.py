@@ -26,7 +26,7 @@ def estimator() -> None:
 
 
 def sim_arm() -> None:
-    _run("sim_arm_node", "SimArmNode", "sim_arm", ("scenario", "joint_rate", "await_contacts"))
+    _run("sim_arm_node", "SimArmNode", "sim_arm", ("scenario", "joint_rate", "worn", "await_contacts"))
 
 
 def rviz() -> None:

@@ -41,6 +41,7 @@ class _Options(BaseModel):
 
     scenario: str = "moving"
     joint_rate: float = Field(default=1000.0, gt=0, le=1000)
+    worn: bool = True
     await_contacts: bool = False
     """Whether the arm rests until the estimator answers, so that it is never zeroed during a push."""
 
@@ -79,8 +80,10 @@ class SimArmNode(Node):
     def _samples(self) -> Iterator[Sample]:
         arm, settings, cutoff = self._arm, self._settings, self._settings.observer.effort_cutoff
         surface, scenario = load_surface(arm), SCENARIOS[self._options.scenario]
+        worn = Installation.of(arm.with_sensor_pose(settings))
+        flawless = Installation(sensor_xyz=worn.sensor_xyz, sensor_rpy=worn.sensor_rpy, gravity=worn.gravity)
         installation = replace(
-            Installation.of(arm.with_sensor_pose(settings)),
+            worn if self._options.worn else flawless,
             joint_rate=self._options.joint_rate,
             effort_smoothing=1 / (2 * math.pi * cutoff) if cutoff else 0.0,
         )

@@ -47,7 +47,9 @@ def test_a_preset_in_a_namespace_with_a_bad_description_and_no_home(graph, tmp_p
     graph.says("contact_observer", "is empty")
     graph.until(lambda: "is empty" in graph.log("estimator"))
 
-    graph.start("sim_arm", *options, "-p", "scenario:=steady", "-p", "await_contacts:=true")
+    graph.start(
+        "sim_arm", *options, "-p", "scenario:=steady", "-p", "await_contacts:=true", "-p", "worn:=false"
+    )
     graph.until(lambda: sum(bool(message.joint_names) for message in found) > 50)
 
     def times(messages):

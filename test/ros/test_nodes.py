@@ -51,7 +51,7 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
     details, particles = (
         graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles")
     )
-    start_all(graph, "-p", "scenario:=steady", "-p", "await_contacts:=true")
+    start_all(graph, "-p", "scenario:=steady", "-p", "await_contacts:=true", "-p", "worn:=false")
     graph.until(lambda: sum(len(m.joint_names) == 2 for m in found) > 400 and not found[-1].joint_names)
     graph.spin(0.3)
 
