@@ -70,6 +70,8 @@ class Contact(NamedTuple):
     """Second moment of the whole belief about `position` [m²], 3 by 3."""
     probability: float
     """That the contact is within 2 cm of `position`."""
+    point_in_link: Array | None = None
+    """`position` in the frame of `link` [m]. `ContactEstimator` always gives it."""
 
 
 class Belief(NamedTuple):

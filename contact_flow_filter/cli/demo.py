@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from contact_flow_filter.analysis.moments import moment_of
 from contact_flow_filter.cli.console import progress
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.files import reference_urdf, replacing
@@ -24,7 +25,7 @@ _SHOWN_AT = (3.0, 4.0)  # [s] into each trial: one contact, then two
 
 def run_demo(settings: Settings, out: Path) -> None:
     estimator = ContactEstimator(settings.urdf or reference_urdf(), settings, progress)
-    scenario, journal = _scenario(estimator.arm), Journal(estimator)
+    scenario, journal = _scenario(estimator.arm), Journal(estimator.arm, estimator.belief)
     samples = simulate(
         estimator.arm,
         estimator.surface,
@@ -40,14 +41,16 @@ def run_demo(settings: Settings, out: Path) -> None:
         result = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
         if sample.wrench is not None:
             estimator.add_wrench(sample.time, sample.wrench)
-        journal.add(sample.time, result)
+        moment = moment_of(estimator, round(1e9 * sample.time), sample.time, result)
+        journal.add(moment)
         if tick % length in [round(time / PERIOD) for time in _SHOWN_AT]:
             print(*_compared(sample, result), sep="\n")
-            shown = journal.scenes[-1], [contact.position for contact in sample.contacts]
+            shown = moment, [contact.position for contact in sample.contacts]
+    journal.finish()
 
     picture, report = out / "contact-flow-filter-demo.png", out / "contact-flow-filter-demo.html"
     with replacing(picture) as scratch:
-        draw_picture(journal, *shown, scratch)
+        draw_picture(journal, estimator.surface, *shown, scratch)
     with replacing(report) as scratch:
         write_page(journal, "Simulated pushes", scratch)
     print(f"\nWrote {picture} and {report}.")

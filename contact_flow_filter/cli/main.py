@@ -80,7 +80,10 @@ def replay(
     bag: BagPath,
     urdf: UrdfOrRecorded = None,
     csv: Annotated[Path | None, _path("OUT", "A row for each contact at each sample.")] = None,
+    touches: Annotated[Path | None, _path("OUT", "A CSV with one row for each contact.")] = None,
+    torques: Annotated[Path | None, _path("OUT", "A CSV of the external torques and base wrench.")] = None,
     report: Annotated[Path | None, _path("OUT.html", "A page with a 3D view and plots.")] = None,
+    mcap: Annotated[Path | None, _path("OUT.mcap", "The nodes' topics, for Foxglove or PlotJuggler.")] = None,
     preset: Preset = None,
     params: Files = None,
     values: Values = None,
@@ -91,26 +94,22 @@ def replay(
     end: End = math.inf,
 ) -> None:
     """Find the contacts in a bag."""
-    if not (csv or report):
-        raise SettingsError("Say where the result goes, with --csv OUT, --report OUT.html or both.")
+    if not (csv or touches or torques or report or mcap):
+        raise SettingsError(
+            "Say where the result goes, with any of --csv OUT, --touches OUT, --torques OUT, "
+            "--report OUT.html and --mcap OUT.mcap."
+        )
     from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
-    from contact_flow_filter.cli.protection import files_of_arm, files_of_bag, files_of_estimator, protect
+    from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
     settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
     recording = bag_from(bag, settings, start, end)
     description = urdf_from(settings, recording)
-    protect(
-        [csv, report],
-        [
-            *files_of_bag(bag),
-            *files_of_arm(description, settings),
-            *files_of_estimator(settings),
-            *(params or []),
-        ],
-    )
-    from contact_flow_filter.cli.replay import run_replay
+    inputs = [*files_of_arm(description, settings), *files_of_estimator(settings), *(params or [])]
+    protect([csv, touches, torques, report], inputs, bag, mcap)
+    from contact_flow_filter.cli.replay import Outputs, run_replay
 
-    run_replay(recording, description, settings, csv, report)
+    run_replay(recording, description, settings, Outputs(csv, touches, torques, report, mcap))
 
 
 @app.command()
@@ -129,14 +128,14 @@ def calibrate(
 ) -> None:
     """Fit the arm's model to a bag of contact-free motion."""
     from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
-    from contact_flow_filter.cli.protection import files_of_arm, files_of_bag, files_of_estimator, protect
+    from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
     settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
     recording = bag_from(bag, settings, start, end)
     description = urdf_from(settings, recording)
     # The calibration that the settings name is not read, and may be renewed.
     models = files_of_estimator(settings.model_copy(update={"calibration": ""}))
-    protect([out], [*files_of_bag(bag), *files_of_arm(description, settings), *models, *(params or [])])
+    protect([out], [*files_of_arm(description, settings), *models, *(params or [])], bag)
     from contact_flow_filter.cli.calibrate import run_calibrate
 
     run_calibrate(recording, description, settings, out)

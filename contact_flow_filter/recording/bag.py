@@ -47,8 +47,8 @@ class Bag:
         if self.wrench_topic is not None:
             remedy = "--wrench-topic, or pass -p use_base_wrench:=false if the arm has no base sensor."
             topics.add(self._required(self.wrench_topic, WRENCH_STAMPED, remedy))
-        first, last = self._window()
-        records, reached = self._read(topics, first, last), first
+        first, last = self.window()
+        records, reached = self.read(topics, first, last), first
         step = max(10**9, (last - first) // 10**4)  # a clock that is set while recording jumps by decades
         for until in progress(range(first + step, last + step, step), title):
             while reached < until and (batch := list(islice(records, _BATCH))):
@@ -68,9 +68,9 @@ class Bag:
                 f"{self.path} has no URDF on {self.description_topic}. Name the arm's URDF with --urdf FILE"
                 + (f", or set topics.robot_description to one of: {others}." if others else ".")
             )
-        first, last = self._window()
+        first, last = self.window()
         texts: set[str] = set()
-        for time, _, message in self._read({(topic, STRING)}, 0, 2**63 - 1):
+        for time, _, message in self.read({(topic, STRING)}, 0, 2**63 - 1):
             if (text := message.data.strip()) and (time < last or not texts):
                 texts = {text} if time <= first else texts | {text}
         if len(texts) != 1:
@@ -94,7 +94,7 @@ class Bag:
             return files
         raise RecordingError(f"{self.path} has no messages. Record it again, while the driver runs.")
 
-    def _window(self) -> tuple[int, int]:
+    def window(self) -> tuple[int, int]:
         """`start` and `end` on the recorder's clock [ns]."""
         begin, finish = min(file.start for file in self._files), max(file.end for file in self._files)
         length = (finish - begin) / 1e9
@@ -102,7 +102,7 @@ class Bag:
             raise RecordingError(f"{self.path} is {length:.1f} s long. Give an earlier --start.")
         return begin + round(1e9 * self.start), begin + round(1e9 * self.end) if self.end < length else finish
 
-    def _read(self, topics: set[tuple[str, str]], start: int, stop: int) -> Iterator[tuple[int, str, Any]]:
+    def read(self, topics: set[tuple[str, str]], start: int, stop: int) -> Iterator[tuple[int, str, Any]]:
         for file in self._files:
             yield from file.messages(topics, start, stop)
 

@@ -2,114 +2,118 @@
 {
   const byId = (id) => document.getElementById(id);
   const run = JSON.parse(byId("run").textContent);
-  const { scenes, shell, events } = run;
-  const colour = (id) => run.colours[id % run.colours.length];
-  const size = (vector) => Math.hypot(...vector);
-  const config = { displaylogo: false, responsive: true, showSendToCloud: false, plotlyServerURL: "" };
-  const margin = { l: 50, r: 10, t: 40, b: 40 };
+  const { scenes } = run;
   const slider = byId("slider");
+  const view = armView(byId("arm"), run.arm);
+  const spells = [...run.spells.map(([from, to, message]) => [from, to, run.messages[message]]), ...run.causes];
+  let moveCursor = () => {};
 
-  function element(tag, text, style = {}) {
-    const made = document.createElement(tag);
+  const nearest = (among, time) =>
+    among.reduce((best, scene) => (Math.abs(scene.time - time) < Math.abs(best.time - time) ? scene : best), among[0]);
+
+  // Only some moments are kept, so the one shown carries its own time. It never hides a contact or a blind spell.
+  function sceneAt(time) {
+    const spell = spells.find(([from, to]) => from <= time && (time < to || (time === to && to >= run.end - 1e-6)));
+    if (spell || !scenes.length) {
+      const known = scenes.findLast((scene) => scene.time <= time) ?? scenes[0];
+      return { ...known, time, contacts: [], fault: (spell ?? run.causes[0])[2] };
+    }
+    const ids = run.touches.filter(({ start, end }) => start <= time && time <= end).map(({ id }) => id);
+    const showing = scenes.filter(({ contacts }) => contacts.some(({ id }) => ids.includes(id)));
+    return nearest(showing.length ? showing : scenes, time);
+  }
+
+  function line(text, color) {
+    const made = document.createElement("span");
     made.textContent = text;
-    Object.assign(made.style, style);
+    made.style.color = color;
     return made;
   }
 
-  const drawArm = armView(byId("arm"), shell, run.centre, run.radius);
-
-  function drawPlots() {
-    const x = scenes.map((scene) => scene.time);
-    const line = (name, y, yaxis, color, more = {}) =>
-      ({ name, x, y, yaxis, mode: "lines", line: { color, width: 1.5 }, showlegend: false, ...more });
-    const forceIn = (scene, tint) => {
-      const contact = scene.contacts.find((found) => colour(found.id) === tint);
-      return contact ? size(contact.force) : null;
-    };
-    const traces = [
-      ...run.colours.map((tint) => line("force", scenes.map((scene) => forceIn(scene, tint)), "y", tint)),
-      line("contacts", scenes.map((scene) => (scene.fault ? null : scene.contacts.length)), "y2", "#333"),
-      line("blind", scenes.map((scene) => (scene.fault ? 3 : 0)), "y2", "transparent",
-        { fill: "tozeroy", fillcolor: "#c0262644", showlegend: true, hoverinfo: "skip" }),
-      line("base force [N]", scenes.map((scene) => scene.residual?.[0]), "y3", "#555", { showlegend: true }),
-      line("joint torques [N·m]", scenes.map((scene) => scene.residual?.[1]), "y3", "#56b4e9", { showlegend: true }),
-    ];
-    const axis = (text, domain, more) => ({ title: { text }, domain, rangemode: "tozero", fixedrange: true, ...more });
-    return Plotly.newPlot("plots", traces, {
-      margin, legend: { orientation: "h", y: 1.07 }, hovermode: "x",
-      xaxis: { title: { text: "Time [s]" }, anchor: "y3" },
-      yaxis: axis("Force [N]", [0.58, 1]), yaxis2: axis("Count", [0.36, 0.53], { dtick: 1 }),
-      yaxis3: axis("Residual", [0, 0.31]),
-    }, config);
+  function describe({ fault, contacts }) {
+    if (fault) return [line(`Blind: ${fault}`, "#c02626")];
+    if (!contacts.length) return ["Nothing touches the arm."];
+    return contacts.map(({ id, link, force, probability, colour }) => line(
+      `#${id} ${link}, ${Math.hypot(...force).toFixed(1)} N, ${Math.round(100 * probability)}% within 2 cm`, colour));
   }
 
-  function describe(scene) {
-    if (scene.fault) return [element("span", `Blind: ${scene.fault}`, { color: "#c02626" })];
-    if (!scene.contacts.length) return ["Nothing touches the arm."];
-    return scene.contacts.map((c) => element("span", `#${c.id} ${c.link}, ${size(c.force).toFixed(1)} N`, { color: colour(c.id) }));
+  let [time, shownTime, playing] = [run.start, run.start, null];
+  // With an id, the view turns towards that contact.
+  function seek(to, id) {
+    time = slider.value = Math.min(Math.max(to, run.start), run.end);
+    const found = sceneAt(time);
+    const contacts = found.contacts.map((contact) => ({ ...contact, colour: run.colours[contact.id % run.colours.length] }));
+    const scene = { ...found, contacts };
+    shownTime = document.body.dataset.shown = scene.time;
+    slider.ariaValueText = byId("clock").textContent = `${scene.time.toFixed(2)} s`;
+    byId("now").replaceChildren(...describe(scene));
+    moveCursor(scene.time);
+    view.show(scene);
+    const faced = contacts.find((contact) => contact.id === id);
+    if (faced) view.face(faced);
   }
 
-  // The cursor lies over the plots, since moving a shape within them would draw them again.
-  function moveCursor() {
-    const [from, to] = byId("plots").layout.xaxis.range;
-    const share = (scenes[slider.value].time - from) / (to - from);
-    byId("cursor").style.left = `calc(${margin.l}px + ${share} * (100% - ${margin.l + margin.r}px))`;
-    byId("cursor").hidden = share < 0 || share > 1;
-  }
-
-  let waiting = false;
-  function show(index) {
-    slider.value = index;
-    if (waiting) return;
-    waiting = true;
-    requestAnimationFrame(() => {
-      const scene = scenes[slider.value];
-      waiting = false;
-      byId("clock").textContent = `${scene.time.toFixed(2)} s`;
-      byId("now").replaceChildren(...describe(scene));
-      moveCursor();
-      drawArm({ ...scene, contacts: scene.contacts.map((c) => ({ ...c, colour: colour(c.id) })) });
-      document.body.dataset.shown = scene.time;
+  function play(on) {
+    cancelAnimationFrame(playing);
+    playing = null;
+    byId("play").textContent = on ? "Pause" : "Play";
+    byId("now").ariaLive = on ? "off" : "polite";
+    if (!on) return;
+    if (time >= run.end) seek(run.start);
+    let before = performance.now();
+    playing = requestAnimationFrame(function step() {
+      const now = performance.now();
+      seek(time + (now - before) / 1000);
+      before = now;
+      if (time >= run.end) play(false);
+      else playing = requestAnimationFrame(step);
     });
   }
 
-  const indexAt = (time) => Math.max(0, scenes.findLastIndex((scene) => scene.time <= time));
-
-  let player = null;
-  function togglePlay() {
-    byId("play").textContent = player ? "Play" : "Pause";
-    if (player) return (player = clearInterval(player));
-    const from = slider.value === slider.max ? 0 : scenes[slider.value].time;
-    const started = performance.now();
-    player = setInterval(() => {
-      show(indexAt(from + (performance.now() - started) / 1000));
-      if (slider.value === slider.max) togglePlay();
-    }, 40);
+  function choose(to, id) {
+    play(false);
+    seek(to, id);
   }
 
-  function listEvents() {
-    for (const event of events) {
-      const row = byId("events").insertRow();
-      const cells = [event.link, event.start.toFixed(3), (event.end - event.start).toFixed(3), size(event.force).toFixed(1),
-        event.position.map((value) => value.toFixed(3)).join(", "), `${Math.round(100 * event.probability)}%`];
-      row.append(element("td", `● ${event.id}`, { color: colour(event.id) }), ...cells.map((text) => element("td", text)));
-      row.onclick = () => {
-        show(indexAt((event.start + event.end) / 2));
-        scrollTo({ top: 0, behavior: "smooth" });
-      };
-    }
+  // The slider's arrow keys go from one kept moment or blind spell to the next.
+  const stops = [...scenes.map((scene) => scene.time), ...run.spells.map(([from]) => from)].sort((a, b) => a - b);
+  slider.onkeydown = (event) => {
+    const way = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1 }[event.key];
+    if (!way) return;
+    event.preventDefault();
+    seek(way > 0 ? (stops.find((stop) => stop > Math.max(time, shownTime)) ?? run.end)
+      : (stops.findLast((stop) => stop < Math.min(time, shownTime)) ?? run.start));
+  };
+
+  // A table is one stop for the Tab key; the arrow keys move within it.
+  for (const body of document.querySelectorAll("tbody")) {
+    body.querySelectorAll("button").forEach((button, index) => (button.tabIndex = index ? -1 : 0));
+    body.onclick = ({ target }) => {
+      const row = target.closest("tr");
+      document.querySelector("tr[aria-current]")?.removeAttribute("aria-current");
+      row.ariaCurrent = "true";
+      choose(Number(row.dataset.time), Number(row.dataset.id));
+      byId("viewer").scrollIntoView({ block: "nearest" });
+    };
+    body.onkeydown = (event) => {
+      const row = event.target.closest("tr");
+      const next = {
+        ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling, Home: body.firstElementChild, End: body.lastElementChild,
+      }[event.key]?.querySelector("button");
+      if (!next) return;
+      event.preventDefault();
+      body.querySelector("[tabindex='0']").tabIndex = -1;
+      next.tabIndex = 0;
+      next.focus();
+    };
   }
 
-  document.title = byId("title").textContent = run.title;
-  byId("summary").textContent = run.summary;
-  slider.max = scenes.length - 1;
-  slider.oninput = () => show(slider.value);
-  byId("play").onclick = togglePlay;
-  listEvents();
-  drawPlots().then((plots) => {
-    plots.on("plotly_click", (click) => show(indexAt(click.points[0].x)));
-    plots.on("plotly_relayout", moveCursor);
-    const busy = (scene) => scene.contacts.reduce((total, contact) => total + size(contact.force), 0);
-    show(scenes.reduce((best, scene, index) => (busy(scene) > busy(scenes[best]) ? index : best), 0));
+  Object.assign(slider, { min: run.start, max: run.end, oninput: () => seek(slider.valueAsNumber) });
+  byId("play").onclick = () => play(playing === null);
+  byId("reset").onclick = view.reset;
+  seek(run.opening.time, run.opening.id);
+  timePlots(byId("plots"), byId("cursor"), run, choose).then((move) => {
+    (moveCursor = move)(shownTime);
+    document.body.dataset.ready = "";
   });
 }

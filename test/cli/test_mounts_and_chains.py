@@ -8,7 +8,7 @@ import pytest
 from descriptions import CLEAN, JOINTS, PLACE, TWO_ARMS, carried, clean_samples, read
 
 from contact_flow_filter import Settings
-from contact_flow_filter.cli.replay import run_replay
+from contact_flow_filter.cli.replay import Outputs, run_replay
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.inspection import inspect
@@ -31,7 +31,7 @@ def publishing(names, values, together=False, every=20):
 
 
 def replayed(bag, text, folder):
-    run_replay(Bag(bag, "/joint_states", "/base_wrench"), read(text), Settings(), folder / "out.csv", None)
+    run_replay(Bag(bag, "/joint_states", "/base_wrench"), read(text), Settings(), Outputs(folder / "out.csv"))
     with (folder / "out.csv").open() as file:
         return list(csv.DictReader(file))
 

@@ -32,7 +32,8 @@ def table(bag, tmp_path_factory):
 
 def test_the_csv_has_the_contacts(table):
     rows, truth = rows_of(table), samples_of(trials=1)[2600].contacts
-    assert list(rows[0])[:9] == ["stamp", "id", "link", "x", "y", "z", "fx", "fy", "fz"]
+    assert ",".join(rows[0]).startswith("stamp,id,link,x,y,z,fx,fy,fz,probability,kind,tx,ty,tz,")
+    assert rows[0]["fault"] == "zeroing"
     assert list(rows[0].values())[:3] == ["1000.000000000", "-1", ""]
     found = [row for row in rows if row["stamp"] == "1002.600000000"]
     assert [(row["id"], row["link"]) for row in found] == [(str(c.id), c.link) for c in truth]

@@ -1,0 +1,1 @@
+"""What a run amounts to: its moments, its touches and its blind spells."""
