@@ -13,6 +13,7 @@ from pathlib import Path
 from contact_flow_filter.files import reference_urdf
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import Channels, channels_of
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
@@ -87,3 +88,7 @@ def table(rows: list[dict[str, str]]) -> str:
     titles = list(dict.fromkeys(title for row in rows for title in row))
     lines = [titles, ["---"] * len(titles), *([row.get(title, "") for title in titles] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def channels_in(arm: Arm, observation: Observation) -> Channels:
+    return channels_of(arm, Settings(use_base_wrench=len(observation.residual) > arm.joint_count))

@@ -9,15 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.common import add_arm_option, load_arm, observe, phases, table
+from benchmarks.common import add_arm_option, channels_in, load_arm, observe, phases, table
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, in_root, sensor_map
+from contact_flow_filter.robot.channels import sensor_map
+from contact_flow_filter.robot.kinematics import body_poses, in_root
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import WORN
 from contact_flow_filter.tracker import build_filter
-from contact_flow_filter.values import WRENCH, Array, Observation
+from contact_flow_filter.values import Array, Observation
 
 _TAPS = Scenario(pushes=((0.5, 1.0),), length=1.4, move=1.5, ramp=0.2, forces=(10.0, 30.0))
 _STRIDE, _DRAWS = 9, 12  # of the faces, and forces for each
@@ -30,12 +31,12 @@ def body_posterior(arm: Arm, surface: Surface, observations: Sequence[Observatio
     bodies, poses = surface.bodies[faces], body_poses(*arm.chain, observations[-1].lagged_position)
     points, rows = (
         in_root(poses, bodies, surface.centres[faces]),
-        sensor_map(arm.chain.twists, poses)[WRENCH:],
+        sensor_map(channels_in(arm, observations[0]), poses),
     )
     normals = np.einsum("nij,nj->ni", poses[bodies, :3, :3], surface.normals[faces])
-    torques = np.mean([o.residual for o in observations], axis=0)[WRENCH:]
-    noise = np.mean([o.noise.sensor / 3 + o.noise.model for o in observations], axis=0)[WRENCH:, WRENCH:]
-    whiten = np.linalg.inv(np.linalg.cholesky(noise + np.diag((0.03 * torques) ** 2)))
+    torques = np.mean([o.residual for o in observations], axis=0)
+    noise = np.mean([o.noise.sensor / 3 + o.noise.model for o in observations], axis=0)
+    whiten = np.linalg.inv(np.linalg.cholesky(noise))
     felt = np.arange(len(rows)) < bodies[:, None]
     maps = whiten @ ((rows[:, :3] + np.cross(rows[:, 3:], points[:, None])) * felt[..., None])
     precision = maps.swapaxes(1, 2) @ maps + np.eye(3) / _WIDTH**2

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import ot
 
+from benchmarks.common import channels_in
 from benchmarks.point_particles import qp_errors
-from contact_flow_filter.filter.likelihood import Frame, frame_of
+from contact_flow_filter.filter.likelihood import Measurement, whitened
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses, contact_residual, in_root, sensor_map
+from contact_flow_filter.robot.channels import contact_residual
+from contact_flow_filter.robot.kinematics import body_poses, in_root
 from contact_flow_filter.robot.surface import SPACING, Surface, snap
 from contact_flow_filter.values import Array, Contact, Observation
 
@@ -22,7 +24,7 @@ class Posterior(NamedTuple):
     places: Array
     weights: Array
     poses: Array
-    frame: Frame
+    measurement: Measurement
     older: tuple[Array, Array]
     surface: Surface
     least: float
@@ -58,7 +60,7 @@ def exhaustive(
 
     `onset` is one from just after the newest contact came, less the older contacts as they were before.
     """
-    poses = body_poses(*arm.chain, observations[0].position)
+    channels, poses = channels_in(arm, observations[0]), body_poses(*arm.chain, observations[0].position)
     bodies = np.array([arm.links[contact.link][0] for contact in truth])
     faces, points = locate(arm, surface, poses, np.array([contact.position for contact in truth]), bodies)
     older, normals = (faces[:-1], points[:-1]), surface.normals.copy()
@@ -66,25 +68,30 @@ def exhaustive(
         normals[face] = contact.normal @ poses[body, :3, :3]
     surface = surface._replace(normals=normals)
     candidates = np.arange(surface.starts[1], len(surface.bodies))
-    total, frames, least = np.zeros(len(candidates)), [], []
+    total, measurements, least = np.zeros(len(candidates)), [], []
     for observation in observations:
         lagged = body_poses(*arm.chain, observation.lagged_position)
         # A face stands for all its points. That doubt is the same in each observation, so it counts once.
-        rows, force = sensor_map(arm.chain.twists, lagged), truth[-1].force
-        shifts = np.array([contact_residual(rows, bodies[-1], axis, force) for axis in np.eye(3)])
-        shifts -= contact_residual(rows, bodies[-1], np.zeros(3), force)
+        at, force = (channels, lagged), truth[-1].force
+        shifts = np.array([contact_residual(*at, bodies[-1], axis, force) for axis in np.eye(3)])
+        shifts -= contact_residual(*at, bodies[-1], np.zeros(3), force)
         covariance = sum(observation.noise[:2]) + len(observations) * (SPACING / 3) ** 2 * shifts.T @ shifts
-        frames.append(frame_of(arm.chain.twists, lagged, observation.residual, covariance))
+        measurements.append(whitened(channels, lagged, observation.residual, covariance))
         errors = qp_errors(
-            candidates, surface.centres[candidates].astype(float), *older, frames[-1], surface, _FRICTION
+            candidates,
+            surface.centres[candidates].astype(float),
+            *older,
+            measurements[-1],
+            surface,
+            _FRICTION,
         )[0]
         least.append(errors.min())
         total += errors
         kept = total < total.min() + 40
         candidates, total = candidates[kept], total[kept]
     if onset:
-        frame = frame_of(
-            arm.chain.twists,
+        measurement = whitened(
+            channels,
             body_poses(*arm.chain, onset.lagged_position),
             onset.residual,
             sum(onset.noise[:2]),
@@ -94,23 +101,23 @@ def exhaustive(
             surface.centres[candidates].astype(float),
             faces[:0],
             points[:0],
-            frame,
+            measurement,
             surface,
             _FRICTION,
         )[0]
     best = total.argsort()[:_MOST_FACES]
     weights = np.exp((total.min() - total[best]) / 2)
     places = in_root(poses, surface.bodies[candidates[best]], surface.centres[candidates[best]])
-    return Posterior(places, weights / weights.sum(), poses, frames[0], older, surface, least[0])
+    return Posterior(places, weights / weights.sum(), poses, measurements[0], older, surface, least[0])
 
 
 def without_older(arm: Arm, observation: Observation, older: list[Contact]) -> Observation:
     """Their forces are taken to have changed by about `_CONTINUITY` since."""
-    rows = sensor_map(arm.chain.twists, body_poses(*arm.chain, observation.lagged_position))
+    at = channels_in(arm, observation), body_poses(*arm.chain, observation.lagged_position)
     residual, doubt = observation.residual.copy(), observation.noise.model.copy()
     for contact in older:
         effects = np.array(
-            [contact_residual(rows, arm.links[contact.link][0], contact.position, axis) for axis in np.eye(3)]
+            [contact_residual(*at, arm.links[contact.link][0], contact.position, axis) for axis in np.eye(3)]
         )
         residual -= contact.force @ effects
         doubt += _CONTINUITY**2 * effects.T @ effects
@@ -122,5 +129,5 @@ def compare(arm: Arm, surface: Surface, posterior: Posterior, particles: Array) 
     costs = ot.dist(particles, posterior.places, "euclidean")
     distance = ot.emd2(np.full(len(particles), 1 / len(particles)), posterior.weights, costs)
     located = locate(arm, surface, posterior.poses, particles)
-    errors = qp_errors(*located, *posterior.older, posterior.frame, posterior.surface, _FRICTION)[0]
+    errors = qp_errors(*located, *posterior.older, posterior.measurement, posterior.surface, _FRICTION)[0]
     return 100 * float(distance), float(errors.mean() - posterior.least) / 2

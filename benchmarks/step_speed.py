@@ -15,8 +15,7 @@ import qpsolvers
 from benchmarks.common import add_arm_option, hardware, load_arm, observe, table
 from contact_flow_filter import compiled
 from contact_flow_filter.filter.cones import FACETS
-from contact_flow_filter.filter.likelihood import frame_of
-from contact_flow_filter.filter.rounds import update_share
+from contact_flow_filter.filter.likelihood import whitened
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import Settings
@@ -28,7 +27,7 @@ from contact_flow_filter.tracker import build_filter
 def yardstick(arm: Arm, surface: Surface, count: int, rng: np.random.Generator) -> float:
     """Seconds for one step's QPs, each over the weights of the cones' edges."""
     request, _ = draw_problem(arm, surface, count, rng)
-    frame = frame_of(arm.chain.twists, request.poses, request.residual, request.covariance)
+    measurement = whitened(request.channels, request.poses, request.residual, request.covariance)
     angles, problems = 2 * np.pi * np.arange(FACETS // 2) / (FACETS // 2), []
     for faces in rng.integers(surface.starts[1], len(surface.bodies), (100 * count, count)):
         columns = []
@@ -39,11 +38,11 @@ def yardstick(arm: Arm, surface: Surface, count: int, rng: np.random.Generator) 
                 - normal
             )
             columns.append(
-                frame.maps[surface.bodies[face]]
+                measurement.maps[surface.bodies[face]].T
                 @ np.hstack([edges, np.cross(surface.centres[face], edges)]).T
             )
         effects = np.hstack(columns)
-        problems.append((effects.T @ effects + 1e-3 * np.eye(4 * count), -effects.T @ frame.residual))
+        problems.append((effects.T @ effects + 1e-3 * np.eye(4 * count), -effects.T @ measurement.residual))
     lower, started = np.zeros(4 * count), time.perf_counter()
     for quadratic, linear in problems:
         qpsolvers.solve_qp(quadratic, linear, lb=lower, solver="daqp")
@@ -61,7 +60,7 @@ def main() -> None:
     # The sampler has a thread of its own in the node. Here it works between the steps.
     requests, sample = [], proposer.ask
     proposer.ask = lambda request: requests.append(request) or True
-    steps, marks, alive, full = (defaultdict(list) for _ in range(4))
+    steps, marks, alive = (defaultdict(list) for _ in range(3))
     gc.freeze()
     for tick, (observation, truth) in enumerate(run):
         if observation is None:
@@ -71,13 +70,9 @@ def main() -> None:
         steps[len(truth)].append(time.perf_counter() - started)
         if requests:
             sample(requests.pop())
-        alive[len(truth)].append(contact_filter.live)
-        if truth and contact_filter.live and tick % 500 == 250:
+        alive[len(truth)].append(len(contact_filter.hypotheses))
+        if truth and len(contact_filter.hypotheses) and tick % 500 == 250:
             marks[len(truth)].append(yardstick(arm, surface, len(truth), rng))
-            copies = np.repeat(contact_filter._published, 100)
-            started = time.perf_counter()
-            update_share(copies, np.arange(100), contact_filter._frame, 0.004, contact_filter._context)
-            full[len(truth)].append(time.perf_counter() - started)
 
     rows = []
     for count in (1, 2):
@@ -91,8 +86,7 @@ def main() -> None:
                 "p99": f"{1000 * p99:.3f}",
                 "Times faster": f"{mark / median:.0f}",
                 "p99 / median": f"{p99 / median:.1f}",
-                "Particles, mean and most": f"{np.mean(alive[count]):.0f}, {max(alive[count])}",
-                "Updating 100 particles [ms]": f"{1000 * np.median(full[count]):.3f}",
+                "Hypotheses, mean and most": f"{np.mean(alive[count]):.0f}, {max(alive[count])}",
             }
         )
     print(f"{hardware()}; {arm.name}\n\n{table(rows)}")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from contact_flow_filter.filter.contact_filter import ContactFilter
+from contact_flow_filter.filter.model import MODEL, Model
 from contact_flow_filter.flow.geometry import GeometrySampler
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
@@ -18,7 +19,12 @@ from contact_flow_filter.values import Noise, Observation
 
 
 def build_filter(
-    arm: Arm, surface: Surface, settings: Settings, live: bool, progress: Progress = no_progress
+    arm: Arm,
+    surface: Surface,
+    settings: Settings,
+    live: bool,
+    progress: Progress = no_progress,
+    model: Model = MODEL,
 ) -> tuple[ContactFilter, InlineProposer]:
     """With `live`, the sampler runs on its own thread until the proposer is closed."""
     rng, count = np.random.default_rng(settings.seed), settings.flow.samples
@@ -27,10 +33,12 @@ def build_filter(
     if session := open_model(arm, settings.flow):
         sampler = Sampler(FlowSampler(session, arm, surface, rng), surface, count)
     for source in dict.fromkeys((sampler, geometry)):
-        trial = ContactFilter(arm, channels, surface, InlineProposer(source, geometry), settings.filter, 0)
+        trial = ContactFilter(
+            arm, channels, surface, InlineProposer(source, geometry), settings.filter, 0, model
+        )
         _rehearse(trial, arm, surface, channels, progress)
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
-    return ContactFilter(arm, channels, surface, proposer, settings.filter, settings.seed), proposer
+    return ContactFilter(arm, channels, surface, proposer, settings.filter, settings.seed, model), proposer
 
 
 def _rehearse(
@@ -51,5 +59,5 @@ def _rehearse(
     noise = Noise(0.02**2 * unit, 0 * unit, 0.02)
     for step in progress(range(24), "Compiling the filter (once)"):
         residual = effects[0] + effects[1] * (8 <= step < 16)
-        contact_filter.step(Observation(0.004 * step, position, position, residual, noise, True))
+        contact_filter.step(Observation(0.01 * step, position, position, residual, noise, True))
         contact_filter.belief()

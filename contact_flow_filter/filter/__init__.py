@@ -1,1 +1,1 @@
-"""The particle filter: from residuals to the number of contacts, their places and their forces."""
+"""The multi-hypothesis filter: from residuals to the contacts. docs/model.md has its equations."""

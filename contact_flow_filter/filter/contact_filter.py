@@ -1,40 +1,49 @@
 """The filter's step.
 
-The belief is updated in rounds of a few milliseconds, as the residual hardly changes faster. A round's work
-is spread over its samples, which evens out the step time and gives the sampler's thread time to answer.
-Each sample still gets forces of its own.
+Observations are averaged into a window of frames. In a round, which comes with each complete frame and each
+answer of the sampler, all hypotheses are fitted to that window and weighed. Each sample gets its own forces.
 """
 
+import itertools
 import math
 
 import numpy as np
 
-from contact_flow_filter.filter import rounds, summary
-from contact_flow_filter.filter.dual import add_duals
-from contact_flow_filter.filter.inquiry import Inquiry
-from contact_flow_filter.filter.likelihood import frame_of
-from contact_flow_filter.filter.management import SEARCHING, Management
-from contact_flow_filter.filter.particles import MAX_CONTACTS, PARTICLE, SCRATCH, leading
+from contact_flow_filter.filter import forces, mixture
+from contact_flow_filter.filter.cones import CONES
+from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, drop_contact, untouched
+from contact_flow_filter.filter.likelihood import body_maps
+from contact_flow_filter.filter.model import Model
+from contact_flow_filter.filter.posterior import workspace
 from contact_flow_filter.filter.proposals import Proposer
-from contact_flow_filter.filter.resampling import resample
-from contact_flow_filter.filter.roster import Roster
-from contact_flow_filter.filter.survey import Survey
-from contact_flow_filter.filter.update import Context
+from contact_flow_filter.filter.seams import crossings
+from contact_flow_filter.filter.search import Search, variants
+from contact_flow_filter.filter.smoother import fit_all
+from contact_flow_filter.filter.tracks import Track, associate
+from contact_flow_filter.filter.window import Window
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import Channels
-from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.kinematics import body_poses, in_root
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import FilterSettings
-from contact_flow_filter.values import Belief, Contact, Fault, Observation
+from contact_flow_filter.values import Array, Belief, Contact, Fault, Observation
 
-_ROUND = 0.004  # [s]
-_MOST_SHARES = 4
-_MODEL_TIME = 0.04  # [s] in which the model's error counts as one independent sample
-_LAG = 0.6  # of the estimate behind the truth, in the residual's correlation times
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
-_SHARE = 24  # particles that one step weighs with ease
-_DUAL_ROOM = 24
-_MODES = 4  # of the belief that a new contact is added to
+_GATE = 2.5  # the innovation chi-square, for each channel, beyond which a search starts
+_UNEXPLAINED = 0.3  # share of a residual's chi-square that the contacts must leave, to be no answer at all
+_PATIENCE = 0.15  # [s] for which the search may go on without an answer, before the fault is a lasting one
+_RELEASE = 0.75  # of the least force, at which a reported contact ends
+
+_SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
+_MISMATCH = Fault(
+    "unexplained",
+    "No pushing contact explains the measurements. If nothing touches the arm, call contacts/zero, "
+    "and run 'contact-flow-filter check'.",
+)
+_NO_PROPOSALS = Fault(
+    "no_proposals",
+    "Something touches the arm, but the sampler does not answer. See the log, and restart the estimator.",
+)
 
 
 class ContactFilter:
@@ -46,46 +55,43 @@ class ContactFilter:
         proposer: Proposer,
         settings: FilterSettings,
         seed: int,
+        model: Model,
     ) -> None:
-        self._chain, self._surface, self._settings = arm.chain, surface, settings
-        self._channels = channels
-        self._context = Context(surface, settings.friction, np.zeros(1, SCRATCH), np.zeros(1, PARTICLE))
-        self._pool = np.zeros(settings.particles + _DUAL_ROOM, PARTICLE)
-        self._order = np.arange(len(self._pool))
-        self._uncertainty = np.zeros((MAX_CONTACTS, summary.COLUMNS))
-        self._management = Management(self._context, settings.min_force)
-        self._inquiry = Inquiry(channels, surface, proposer, self._management, settings.max_contacts)
-        self._survey = Survey(arm.chain, channels, surface, settings.particles)
-        self._roster = Roster(list(arm.links), settings.min_force)
+        self._chain, self._channels, self._surface = arm.chain, channels, surface
+        self._settings, self._model, self._links = settings, model, list(arm.links)
+        self._window = Window(arm.chain, channels, model)
+        self._search = Search(arm.chain, channels, surface, proposer, model, settings.max_contacts)
+        self._work, self._gate = workspace(len(channels.bodies)), _GATE * len(channels.bodies)
+        self._fixed = *arm.chain, channels, surface, settings.friction, np.zeros(1, CONES)
         self._jitter = np.random.default_rng(seed).normal(size=(settings.particles, 3))
-        self._sample_period = _ROUND / _MOST_SHARES
+        self._ids = itertools.count()
         self.reset()
 
     def reset(self) -> None:
-        self.live = 0
-        """How many particles there are now."""
-        self._shares_left = self._slot = 0
-        self._resuming = False
-        self._time = self._round_time = self._published_time = -math.inf
-        self._management.reset()
-        self._inquiry.reset()
-        self._survey.reset()
-        self._roster.clear()
+        self.hypotheses = untouched()[:0]
+        """The belief, heaviest first."""
+        self._chosen, self._tracks = untouched(), list[Track]()
+        self._births: list[float] = []
+        self._contacts: list[Contact] = []
+        self._time, self._explained_at = -math.inf, math.inf
+        self._surprised, self._explained = True, False
+        self._window.clear()
+        self._search.reset()
 
     def step(self, observation: Observation) -> list[Contact] | Fault:
         """The contacts at one joint sample, oldest first."""
         if not observation.touched:
             return self.release()
-        self._take(observation)
-        if not self._shares_left:
-            self._begin_round(observation)  # asks the sampler for proposals
-        self._move_and_weigh_share()
-        if self._shares_left <= 1:  # all are weighed; a late answer gets a second chance
-            self._add_dual_particles()
-            self._resample()
-        if not self._shares_left and self.live:
-            self._manage_sets(observation)
-            self._choose_what_to_publish(observation)
+        if abs(observation.time - self._time) > _LONGEST_GAP:
+            self.reset()
+            self._explained_at = observation.time
+        if observation.time > self._time:  # a repeated or late sample brings no news
+            self._time, self._position = observation.time, observation.position
+            complete = self._window.add(observation, self._births)
+            newcomers = self._search.newcomers(observation, self.hypotheses, self._chosen, self._surprised)
+            if newcomers is not None or complete:
+                self._weigh(newcomers)
+                self._choose()
         return self._report(observation)
 
     def release(self) -> list[Contact]:
@@ -95,98 +101,114 @@ class ContactFilter:
         return []
 
     def belief(self) -> Belief:
-        """As many samples of each reported contact as its set may have particles."""
-        sets = self._roster.reported if self.live else {}
-        particles = self._pool, self._order[: self.live]
+        """`filter.particles` samples of each contact that was last reported."""
+        poses = body_poses(*self._chain, self._position) if self._contacts else np.zeros(0)
         samples = [
-            self._survey.draw(self._poses)
-            if self._survey.active
-            else summary.draw(*particles, label, self._jitter, self._poses, self._surface)
-            for label in sets
+            mixture.draw(self.hypotheses, contact.position, self._jitter, poses, self._surface)
+            for contact in self._contacts
         ]
-        ids = np.array(list(sets.values()), np.int64)
+        ids = np.array([contact.id for contact in self._contacts], np.int64)
         return Belief(np.repeat(ids, len(self._jitter)), np.reshape(samples, (-1, 3)))
 
-    def _take(self, observation: Observation) -> None:
-        period = observation.time - self._time
-        if _LONGEST_GAP < abs(period) < math.inf:
-            self.reset()
-            self._resuming = True  # the touch may be the same, so it must not seem to have ended
-        elif 0 < period < math.inf:
-            self._sample_period += 0.1 * (min(period, 0.02) - self._sample_period)
-        self._time, (sensor, model, _) = observation.time, observation.noise
-        self._now = rounds.momentary_frame(
-            *self._chain, self._channels, observation.lagged_position, observation.residual, sensor, model
+    def _weigh(self, newcomers: Array | None) -> None:
+        """Fit the present hypotheses and the new ones to the window, and prune them."""
+        poses = body_poses(*self._chain, self._window.frames["position"][-1].copy())
+        crossed, variances = crossings(self._chosen, self._channels, poses, self._surface)
+        self._window.distrust(variances)
+        parts = [self.hypotheses, variants(self._chosen), crossed] + (
+            [] if newcomers is None else [newcomers]
+        )
+        hypotheses = np.concatenate([part.view(np.uint8) for part in parts]).view(self.hypotheses.dtype)
+        fit_all(hypotheses, self._window.evidence(), self._surface, self._model, self._work)
+        order = np.argsort(-hypotheses["weight"], kind="stable")
+        self.hypotheses = hypotheses.take(
+            mixture.prune(hypotheses, order, self._settings.particles, self._surface.bodies)
         )
 
-    def _begin_round(self, observation: Observation) -> None:
-        """Fix the residual that this round is about."""
-        self._shares_left = min(max(round(_ROUND / self._sample_period), 1), _MOST_SHARES)
-        since = self._time - self._round_time
-        self._period = since if 0 < since < _LONGEST_GAP else self._sample_period * self._shares_left
-        self._round_time, self._done = self._time, 0
-        # Successive residuals share their errors, so each counts only for its share of an independent one.
-        sensor, model, correlation_time = observation.noise
-        covariance = sensor * max(correlation_time / self._period, 1.0) + model * max(
-            _MODEL_TIME / self._period, 1.0
-        )
-        self._frame = frame_of(self._channels, self._now.poses, observation.residual, covariance)
-        leaders = (
-            leading(self._pool, self._order[: self.live], _MODES) if self.live else np.zeros(1, PARTICLE)
-        )
-        self._inquiry.begin_round(leaders, self._period, observation, self._now.poses)
-
-    def _move_and_weigh_share(self) -> None:
-        # The first and last steps of a round have other work, so those between take the particles.
-        self._shares_left -= 1
-        end = (self.live, self.live, min(self.live, max(_SHARE, self.live // 2)), 0)[self._shares_left]
-        if end > self._done:
-            rounds.update_share(
-                self._pool, self._order[self._done : end], self._frame, self._period, self._context
-            )
-        self._done = end
-
-    def _add_dual_particles(self) -> None:
-        if answer := self._inquiry.proposals(self._round_time):
-            self.live = add_duals(self._pool, self._order, self.live, *answer, self._frame, self._context)
-
-    def _resample(self, without: int = -1) -> None:
-        rules = self._management.rules(self._inquiry.searching(self._time), without)
-        slots = self._order[: self.live]
-        self.live = resample(self._pool, slots, self._settings.particles, rules, self._surface.bodies)
-        self._done = self.live
-
-    def _manage_sets(self, observation: Observation) -> None:
-        """Remove a set that the residual can do without."""
-        leader, has_wrench = int(self._order[0]), not self._channels.bodies[0]
-        if (needless := self._management.judge(self._pool, leader, self._now, self._time, has_wrench)) >= 0:
-            self._resample(without=needless)
-
-    def _choose_what_to_publish(self, observation: Observation) -> None:
-        self._published_time, label = self._round_time, self._management.lone
-        if label >= 0 and self._channels.bodies[0]:
-            self._published = self._survey.place(label, observation, self._uncertainty[0])
+    def _choose(self) -> None:
+        """Choose the hypothesis to report, bury its dead, and continue the tracks."""
+        if not len(self.hypotheses):
             return
-        self._survey.reset()
-        particles = self._pool, self._order[: self.live]
-        self._slot = summary.summarise(
-            *particles,
-            self._slot,
-            self._management.together,
-            self._now.poses,
-            self._surface,
-            self._uncertainty,
+        frame, surface = self._window.frames[-1], self._surface
+        poses, weights = (
+            body_poses(*self._chain, frame["position"].copy()),
+            mixture.weights_of(self.hypotheses),
         )
-        self._published = leading(self._pool, np.array([self._slot]), 1)
+        row = mixture.choose(self.hypotheses, weights, self._chosen[0], poses, surface)
+        self._bury(row)
+        self._chosen = self.hypotheses[row : row + 1].copy()
+        chosen = self._chosen[0]
+        self._probabilities, self._moments = mixture.uncertainty(
+            self.hypotheses, weights, chosen, poses, surface
+        )
+
+        effects = forces.effects_of(chosen, body_maps(self._channels, poses), surface.bodies)
+        residual, precision = frame["residual"], np.linalg.inv(frame["sensor"] + frame["model"])
+        self._error = residual - effects.sum(axis=0)
+        left = self._error @ precision @ self._error
+        self._misfit = float(chosen["misfit"])
+        self._explained = left < max(_UNEXPLAINED * (residual @ precision @ residual), 4 * self._gate)
+
+        faces = chosen["faces"][: len(effects)]
+        places = in_root(
+            poses, surface.bodies[faces], chosen["states"][chosen["frames"] - 1, : len(faces), :3]
+        )
+        found = [Track(self._time, *parts) for parts in zip(places.tolist(), effects, strict=True)]
+        self._tracks = associate(self._tracks, found, precision)
+        self._births = sorted(track.born for track in self._tracks)[1:]
+        self._names = [self._links[link] for link in surface.links[faces]]
+
+    def _bury(self, row: int) -> None:
+        """A chosen contact that has died leaves the window, and the dead of every hypothesis leave it."""
+        chosen = self.hypotheses[row]
+        if (
+            chosen["count"] < 2
+            or chosen["existence"][k := chosen["existence"][: chosen["count"]].argmin()] > 0.5
+        ):
+            return
+        states = chosen["states"][: chosen["frames"], k]
+        pushes = states[:, DIRECTION:SIZE] * states[:, SIZE, None]
+        self._window.subtract(self._surface.bodies[chosen["faces"][k]], states[:, POINT:DIRECTION], pushes)
+        for hypothesis in self.hypotheses:
+            if (
+                hypothesis["count"] > 1
+                and hypothesis["existence"][k := hypothesis["existence"][: hypothesis["count"]].argmin()]
+                <= 0.5
+            ):
+                drop_contact(hypothesis, k)
+        self._search.forget(self.hypotheses[row : row + 1].copy())
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
-        self._poses = body_poses(*self._chain, observation.position)
-        if fault := self._management.fault(self._time, bool(self._roster.reported)):
-            return fault
-        if self._published_time == -math.inf:
-            return SEARCHING if self._resuming else []
-        age, lag = self._time - self._published_time, _LAG * observation.noise.correlation_time
-        table = rounds.refresh(
-            self._published, age, lag, self._now, self._poses, self._uncertainty, self._context
+        reporting, self._contacts = bool(self._contacts), []
+        if self._explained:
+            self._explained_at = self._time
+        waited = self._time - self._explained_at > _PATIENCE
+        if not len(self.hypotheses):
+            return _NO_PROPOSALS if waited else _SEARCHING
+        table, misfit = forces.follow(
+            self._chosen, self._error, self._fixed, *observation[:4], *observation.noise
         )
-        return self._roster.contacts(table, self._time, self._inquiry.slipping(self._time))
+        self._surprised = max(misfit, self._misfit) > self._gate
+        if not self._explained and (waited or not reporting):
+            return _MISMATCH if waited else _SEARCHING
+        for k, (track, values) in enumerate(zip(self._tracks, table.tolist(), strict=True)):
+            least = self._settings.min_force * (_RELEASE if track.reported else 1.0)
+            track.reported = math.hypot(*values[forces.FORCE : forces.NORMAL]) >= least
+            if track.reported:
+                track.id = next(self._ids) if track.id < 0 else track.id
+                position, force, normal = table[k].reshape(3, 3)
+                self._contacts.append(
+                    Contact(
+                        track.id,
+                        self._names[k],
+                        position,
+                        force,
+                        normal,
+                        self._moments[k],
+                        float(self._probabilities[k]),
+                    )
+                )
+        if not self._contacts and not self._explained:
+            return _SEARCHING  # too light a force is no all-clear, unless it explains the residual
+        self._contacts.sort(key=lambda contact: contact.id)
+        return self._contacts

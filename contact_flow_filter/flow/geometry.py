@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.likelihood import Frame, slant_cost
+from contact_flow_filter.filter.likelihood import Measurement
+from contact_flow_filter.filter.model import MODEL, slant_cost
 from contact_flow_filter.filter.proposals import Request
 from contact_flow_filter.flow.refine import refine
 from contact_flow_filter.robot.surface import Surface
@@ -25,9 +26,11 @@ class GeometrySampler:
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
         self._surface, self._rng = surface, rng
 
-    def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
+    def draw(
+        self, request: Request, measurement: Measurement, size: float, count: int
+    ) -> tuple[Array, Array]:
         surface = self._surface
-        shares = _shares(frame, surface, size, request.pairs)
+        shares = _shares(measurement, surface, size, request.pairs)
         pairs = np.searchsorted(np.cumsum(shares), (np.arange(_SCANNED * count) + 0.5) / (_SCANNED * count))
         bodies = np.column_stack(np.unravel_index(np.minimum(pairs, shares.size - 1), shares.shape))
         faces = self._rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
@@ -39,7 +42,7 @@ class GeometrySampler:
             )
             faces = np.vstack([faces, np.column_stack([crossings, crossings])])
         points = surface.centres[faces].astype(float)
-        best = refine(faces, points, frame, surface, size, 1, np.zeros((0, 0))).costs.argsort()[:count]
+        best = refine(faces, points, measurement, surface, size, 1, np.zeros((0, 0))).costs.argsort()[:count]
         return faces[best], points[best]
 
 
@@ -63,13 +66,13 @@ def _off_line(residual: Array, pose: Array, surface: Surface, body: int) -> Arra
     costs = np.empty(len(faces))
     for i, face in enumerate(faces):
         off = c.norm(c.cross(c.subtract(c.vector(surface.centres[face]), through), direction))
-        costs[i] = (off / 0.015) ** 2 + (slant_cost(surface, face, direction) if off < 0.05 else 20)
+        costs[i] = (off / 0.015) ** 2 + (slant_cost(surface, face, direction, MODEL)[0] if off < 0.05 else 20)
     return costs
 
 
-def _shares(frame: Frame, surface: Surface, size: float, pairs: bool) -> Array:
+def _shares(measurement: Measurement, surface: Surface, size: float, pairs: bool) -> Array:
     """How to share the scan among bodies (on the diagonal) and pairs of bodies. Hopeless ones get none."""
-    evidence = _evidence(frame, surface.starts, size, pairs)
+    evidence = _evidence(measurement, surface.starts, size, pairs)
     alone = np.exp((evidence.diagonal() - evidence.diagonal().max()) / 4)
     shares: Array = np.exp((evidence - evidence.max()) / 2)
     np.fill_diagonal(shares, 0.0)
@@ -79,17 +82,19 @@ def _shares(frame: Frame, surface: Surface, size: float, pairs: bool) -> Array:
 
 
 @c.kernel
-def _evidence(frame: Frame, starts: Array, size: float, pairs: bool) -> Array:
+def _evidence(measurement: Measurement, starts: Array, size: float, pairs: bool) -> Array:
     """The log-probability of the residual, if each of two bodies bore some wrench of about `size`."""
-    bodies, channels = len(frame.maps), len(frame.residual)
+    bodies, channels = len(measurement.maps), len(measurement.residual)
     covariances, felt = np.zeros((bodies, channels, channels)), np.zeros(bodies)
     for body in range(bodies):
         for k in range(WRENCH):
             variance = (size if k < 3 else 0.12 * size) ** 2
             for i in range(channels):
-                felt[body] += abs(frame.maps[body, i, k]) * (starts[body + 1] - starts[body])
+                felt[body] += abs(measurement.maps[body, k, i]) * (starts[body + 1] - starts[body])
                 for j in range(i + 1):
-                    covariances[body, i, j] += variance * frame.maps[body, i, k] * frame.maps[body, j, k]
+                    covariances[body, i, j] += (
+                        variance * measurement.maps[body, k, i] * measurement.maps[body, k, j]
+                    )
     evidence, factor = np.zeros((bodies, bodies)), np.zeros((channels, channels))
     for first in range(bodies):
         for second in range(bodies):
@@ -102,7 +107,7 @@ def _evidence(frame: Frame, starts: Array, size: float, pairs: bool) -> Array:
                         covariances[first, i, j] + covariances[second, i, j] * (first < second) + (i == j)
                     )
             c.cholesky(factor, channels)
-            evidence[first, second] = -c.whiten(factor, frame.residual.copy(), channels) / 2
+            evidence[first, second] = -c.whiten(factor, measurement.residual.copy(), channels) / 2
             for i in range(channels):
                 evidence[first, second] += math.log(factor[i, i])
     return evidence

@@ -3,7 +3,7 @@
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.likelihood import Frame
+from contact_flow_filter.filter.likelihood import Measurement
 from contact_flow_filter.filter.proposals import Request
 from contact_flow_filter.flow.card import INPUTS
 from contact_flow_filter.flow.runtime import Session
@@ -23,7 +23,9 @@ class FlowSampler:
         self._frames = axis_frames(arm.chain)
         self.description = f"flow model for {session.card.arm}, on {session.provider}"
 
-    def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
+    def draw(
+        self, request: Request, measurement: Measurement, size: float, count: int
+    ) -> tuple[Array, Array]:
         return _snapped(*self.draw_raw(request, count), self._surface)
 
     def draw_raw(self, request: Request, count: int) -> tuple[Array, Array]:

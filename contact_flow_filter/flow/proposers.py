@@ -21,6 +21,7 @@ class InlineProposer:
     def __init__(self, sampler: Sampler, fallback: Sampler) -> None:
         self._sampler, self._fallback = sampler, fallback
         self._answer: Proposals | None = None
+        self._singles, self._failed = 0, False
         self.degraded = ""
         """Why geometry stands in for the model, if it does."""
 
@@ -39,13 +40,21 @@ class InlineProposer:
     def close(self) -> None:
         pass
 
-    def _propose(self, request: Request) -> Proposals:
-        if not self.degraded:
+    def _propose(self, request: Request) -> Proposals | None:
+        # The model knows only the shapes that it was trained on. Geometry also finds a contact on a tool.
+        self._singles += not request.pairs
+        if not self.degraded and (request.pairs or self._singles % 2 == 0):
             try:
                 return self._sampler.proposals(request)
             except Exception as error:  # whatever broke the model, the filter must go on
                 self._degrade(f"The flow model failed ({error})")
-        return self._fallback.proposals(request)
+        try:
+            return self._fallback.proposals(request)
+        except Exception as error:  # the filter says that it is blind, and asks again
+            if not self._failed:
+                logger.error("The sampler failed (%r).", error)
+            self._failed = True
+            return None
 
     def _degrade(self, cause: str) -> None:
         self.degraded = f"{cause}, so proposals come from geometry."
@@ -53,7 +62,7 @@ class InlineProposer:
 
 
 class ThreadedProposer(InlineProposer):
-    """The filter never waits. A worker that stalls is left behind, and a new one carries on with geometry."""
+    """The filter never waits. A worker that stalls or dies is left behind, and a new one carries on."""
 
     def __init__(self, sampler: Sampler, fallback: Sampler) -> None:
         super().__init__(sampler, fallback)
@@ -65,7 +74,11 @@ class ThreadedProposer(InlineProposer):
 
     def ask(self, request: Request) -> bool:
         now = time.monotonic()
-        if self._asked_at is not None and self.answer() is None:
+        self.answer()  # one that nobody waits for any more
+        if not self._worker.is_alive():
+            self._asked_at = None
+            self._start_worker()
+        if self._asked_at is not None:
             if self.degraded or self._sampler is self._fallback or now - self._asked_at < 3 * _LATE:
                 return False
             self._give_way("The flow model does not answer")
@@ -98,7 +111,7 @@ class ThreadedProposer(InlineProposer):
 
     def _start_worker(self) -> None:
         requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        answers: queue.SimpleQueue[tuple[Proposals, float]] = queue.SimpleQueue()
+        answers: queue.SimpleQueue[tuple[Proposals | None, float]] = queue.SimpleQueue()
 
         def work() -> None:
             while request := requests.get():

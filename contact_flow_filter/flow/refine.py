@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.likelihood import Frame, sensitivities, slant_cost
+from contact_flow_filter.filter.likelihood import Measurement, sensitivities
+from contact_flow_filter.filter.model import MODEL, slant_cost
 from contact_flow_filter.filter.proposals import Proposals
 from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face, walk
 from contact_flow_filter.values import Array
@@ -21,13 +22,20 @@ _ALL = 2 * _UNKNOWNS
 _MOST_SCATTER = 0.002  # [m]
 _APART = 0.012  # [m] between distinct proposals
 _PAIR_COST = 6.0
+_HOPELESS = 16.0  # [nat] beyond the best cost
 _FRONT = -1e9  # a rank that no cost reaches
 _SURE_SINGLES = 3  # are proposed however poorly they fit, since the filter also tries them off the surface
 
 
 @c.kernel
 def refine(
-    faces: Array, points: Array, frame: Frame, surface: Surface, size: float, steps: int, normal: Array
+    faces: Array,
+    points: Array,
+    measurement: Measurement,
+    surface: Surface,
+    size: float,
+    steps: int,
+    normal: Array,
 ) -> Proposals:
     """`faces` and `points` change in place. `size` is a rough guess of the forces [N].
 
@@ -36,15 +44,15 @@ def refine(
     """
     count = len(faces)
     samples = Proposals(faces, points, np.empty_like(points), np.empty(count))
-    jacobian = np.zeros((_ALL + 1, len(frame.residual), count))  # the residual is its last column
+    jacobian = np.zeros((_ALL + 1, len(measurement.residual), count))  # the residual is its last column
     factor, solution = np.empty((_ALL + 1, _ALL + 1, count)), np.empty((_ALL, count))
     for row in range(count):
-        for i in range(len(frame.residual)):
-            jacobian[_ALL, i, row] = frame.residual[i]
+        for i in range(len(measurement.residual)):
+            jacobian[_ALL, i, row] = measurement.residual[i]
         for k in range(2):
             c.store(samples.forces[row, k], 0, c.scale(c.vector(surface.pads[faces[row, k]]), -size))
     for _ in range(steps):
-        _linearise(samples, frame, surface, size, jacobian)
+        _linearise(samples, measurement, surface, size, jacobian)
         _factor(jacobian, factor)
         _back_substitute(factor, factor[_ALL], solution)
         for row in range(count):
@@ -62,16 +70,18 @@ def _contacts(samples: Proposals, row: int) -> int:
 
 
 @c.inner_kernel
-def _linearise(samples: Proposals, frame: Frame, surface: Surface, size: float, jacobian: Array) -> None:
+def _linearise(
+    samples: Proposals, measurement: Measurement, surface: Surface, size: float, jacobian: Array
+) -> None:
     """Each unknown is in units of its prior deviation. A single contact leaves the second half zero."""
     for row in range(len(samples.costs)):
         for k in range(_contacts(samples, row)):
             face, start = samples.faces[row, k], _UNKNOWNS * k
-            normal, maps = c.vector(surface.pads[face]), frame.maps[surface.bodies[face]]
+            normal, maps = c.vector(surface.pads[face]), measurement.maps[surface.bodies[face]]
             first, second = c.tangents(normal)
             point, force = c.vector(samples.points[row, k]), c.vector(samples.forces[row, k])
-            for i in range(len(maps)):
-                by_point, by_force = sensitivities(maps[i], point, force)
+            for i in range(len(measurement.residual)):
+                by_point, by_force = sensitivities(maps, i, point, force)
                 jacobian[start, i, row] = _STEP * c.dot(by_point, first)
                 jacobian[start + 1, i, row] = _STEP * c.dot(by_point, second)
                 jacobian[start + 2, i, row] = _SIDEWAYS * size * c.dot(by_force, first)
@@ -150,7 +160,9 @@ def _advance(samples: Proposals, solution: Array, surface: Surface, size: float)
 def _finish(samples: Proposals, scatter: Array, surface: Surface, most: float) -> None:
     for row in range(len(samples.costs)):
         for k in range(_contacts(samples, row)):
-            samples.costs[row] += slant_cost(surface, samples.faces[row, k], c.vector(samples.forces[row, k]))
+            force = c.vector(samples.forces[row, k])
+            direction = c.scale(force, 1 / (c.norm(force) + 1e-9))
+            samples.costs[row] += slant_cost(surface, samples.faces[row, k], direction, MODEL)[0]
         if _contacts(samples, row) == 1:
             step = _along(c.vector(surface.pads[samples.faces[row, 0]]), scatter, 0, row, _STEP)
             point = c.add(c.vector(samples.points[row, 0]), step, min(1.0, most / (c.norm(step) + 1e-12)))
@@ -194,8 +206,9 @@ def _ranks(faces: Array, costs: Array, pairs: bool) -> Array:
 def _first_of_each(samples: Proposals, order: Array, ranks: Array, bodies: Array, most: int) -> Proposals:
     faces, points, count = np.empty((most, 2), np.int64), np.empty((most, 2, 3)), 0
     forces, costs = np.empty((most, 2, 3)), np.empty(most)
+    least = samples.costs.min()
     for row in order:
-        if count == most or not ranks[row] < math.inf:
+        if count == most or not ranks[row] < least + _HOPELESS:
             break
         costs[count], new = samples.costs[row], True
         for k in range(2):

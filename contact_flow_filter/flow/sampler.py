@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from contact_flow_filter.filter.likelihood import Frame, frame_of
+from contact_flow_filter.filter.likelihood import Measurement, whitened
 from contact_flow_filter.filter.proposals import Proposals, Request
 from contact_flow_filter.flow.refine import distinct, refine
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import WRENCH, Array
 
-_PROPOSALS = 12
+_PROPOSALS = 48
 
 
 class Source(Protocol):
@@ -19,7 +19,9 @@ class Source(Protocol):
     steps: int
     """Of refinement that its samples need."""
 
-    def draw(self, request: Request, frame: Frame, size: float, count: int) -> tuple[Array, Array]:
+    def draw(
+        self, request: Request, measurement: Measurement, size: float, count: int
+    ) -> tuple[Array, Array]:
         """Pairs of faces and of points on them. `size` is a rough guess of the forces [N]."""
 
 
@@ -31,13 +33,13 @@ class Sampler:
 
     def samples(self, request: Request) -> Proposals:
         residual = request.residual
-        frame = frame_of(request.channels, request.poses, residual, request.covariance)
+        measurement = whitened(request.channels, request.poses, residual, request.covariance)
         values, base = residual.tolist(), WRENCH * (not request.channels.bodies[0])
         # Without the base wrench, a short lever may hide a large force.
         least = 1.0 if base else 10.0
         size = max(math.hypot(*values[:base][:3]), max(map(abs, values[base:])) / 0.5, least)
-        faces, points = self.source.draw(request, frame, size, self._count)
-        return refine(faces, points, frame, self._surface, size, self.source.steps, self._scatter)
+        faces, points = self.source.draw(request, measurement, size, self._count)
+        return refine(faces, points, measurement, self._surface, size, self.source.steps, self._scatter)
 
     def proposals(self, request: Request) -> Proposals:
         return distinct(self.samples(request), self._surface.bodies, _PROPOSALS, request.pairs)

@@ -1,0 +1,152 @@
+"""The belief as a weighted mixture of hypotheses: pruning it, choosing the answer, and how sure that is."""
+
+import math
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, place_of, point_of
+from contact_flow_filter.filter.smoother import NEGLIGIBLE
+from contact_flow_filter.robot.surface import SPACING, Surface
+from contact_flow_filter.values import Array
+
+RADIUS = 0.02
+"""[m] The published probability is that of the contact lying this near."""
+_DUPLICATE = 3.0  # squared deviations; components this far apart add up to a flat density
+_HYSTERESIS = 1.2  # the factor by which another answer must be better than the last to replace it
+
+
+@c.kernel
+def prune(hypotheses: Array, order: Array, most: int, bodies: Array) -> Array:
+    """Those worth keeping, given their `order` by falling weight. Of duplicates, the heaviest stays."""
+    kept, count, factor = np.empty(min(most, len(order)), np.int64), 0, np.empty((4, 3))
+    for row in order:
+        keep = count < most and hypotheses[row].weight > hypotheses[order[0]].weight - NEGLIGIBLE
+        for other in kept[:count]:
+            keep = keep and not _duplicate(hypotheses[row], hypotheses[other], bodies, factor)
+        if keep:
+            kept[count], count = row, count + 1
+    return kept[:count]
+
+
+@c.inner_kernel
+def _duplicate(light: Record, heavy: Record, bodies: Array, factor: Array) -> bool:
+    if light.count != heavy.count:
+        return False
+    for k in range(heavy.count):
+        matched = False
+        for j in range(light.count):
+            if not matched and bodies[heavy.faces[k]] == bodies[light.faces[j]]:
+                for a in range(3):
+                    c.store(factor[a], 0, c.vector(heavy.spreads[k, a]))
+                    factor[a, a] += SPACING**2
+                c.store(factor[3], 0, c.subtract(point_of(heavy, k), point_of(light, j)))
+                c.cholesky(factor, 3)
+                matched = c.whiten(factor, factor[3], 3) < _DUPLICATE
+        if not matched:
+            return False
+    return True
+
+
+def weights_of(hypotheses: Array) -> Array:
+    weights = np.exp(hypotheses["weight"] - hypotheses["weight"][0])
+    return np.array(weights / weights.sum())
+
+
+@c.kernel
+def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surface: Surface) -> int:
+    """The hypothesis with the likeliest count that has the most belief near its contacts and on their links.
+
+    It is never an average of modes. `last` is the answer before.
+    """
+    counts, heaviest = np.zeros(MAX_CONTACTS + 1), np.zeros(MAX_CONTACTS + 1)
+    for row, hypothesis in enumerate(hypotheses):
+        counts[hypothesis.count] += weights[row] * (_HYSTERESIS if hypothesis.count == last.count else 1.0)
+        heaviest[hypothesis.count] = max(heaviest[hypothesis.count], weights[row])
+    count, chosen, most = counts.argmax(), 0, -1.0
+    for row, hypothesis in enumerate(hypotheses):
+        if hypothesis.count == count and weights[row] > 0.05 * heaviest[count]:
+            mass = weights[row] / 10
+            for k in range(count):
+                place, body = place_of(hypothesis, k, poses, surface), surface.bodies[hypothesis.faces[k]]
+                stays = last.count > 0 and _nearest(last, place, poses, surface)[1] < RADIUS / 2
+                for j, other in enumerate(hypotheses):
+                    near, distance = _nearest(other, place, poses, surface)
+                    share = _within(other.spreads[near], distance) + (
+                        surface.bodies[other.faces[near]] == body
+                    )
+                    mass += weights[j] * share * (_HYSTERESIS if stays else 1.0)
+            if mass > most:
+                chosen, most = row, mass
+    return chosen
+
+
+@c.kernel
+def uncertainty(
+    hypotheses: Array, weights: Array, chosen: Record, poses: Array, surface: Surface
+) -> tuple[Array, Array]:
+    """For each chosen contact: the probability of one within RADIUS, and the nearest's second moment."""
+    probabilities, moments = np.zeros(chosen.count), np.zeros((chosen.count, 3, 3))
+    for k in range(chosen.count):
+        place = place_of(chosen, k, poses, surface)
+        for j, other in enumerate(hypotheses):
+            near, distance = _nearest(other, place, poses, surface)
+            mass = weights[j] * other.existence[near] * _within(other.spreads[near], distance)
+            probabilities[k] = min(probabilities[k] + mass, 1.0)
+            pose = poses[surface.bodies[other.faces[near]]]
+            offset = c.subtract(place_of(other, near, poses, surface), place)
+            for a in range(3):
+                own = c.rotate(pose, c.rotate(other.spreads[near], c.vector(pose[a])))
+                c.store(
+                    moments[k, a],
+                    0,
+                    c.add(c.vector(moments[k, a]), c.add(own, offset, offset[a]), weights[j]),
+                )
+    return probabilities, moments
+
+
+@c.inner_kernel
+def _nearest(hypothesis: Record, place: c.Vector, poses: Array, surface: Surface) -> tuple[int, float]:
+    """The contact that is nearest to a place in the root link, and its distance."""
+    best, least = 0, math.inf
+    for k in range(hypothesis.count):
+        distance = c.norm(c.subtract(place_of(hypothesis, k, poses, surface), place))
+        if distance < least:
+            best, least = k, distance
+    return best, least
+
+
+@c.inner_kernel
+def _within(spread: Array, distance: float) -> float:
+    """About a flat, round Gaussian's mass within RADIUS of a point that is `distance` from its mean."""
+    deviation = math.sqrt((spread[0, 0] + spread[1, 1] + spread[2, 2]) / 2 + 1e-12)
+    if distance > RADIUS + 4 * deviation:
+        return 0.0
+    at_centre = (1 - math.exp(-((RADIUS / deviation) ** 2) / 2)) * (1 + math.exp(-1.7 * RADIUS / deviation))
+    return at_centre / (1 + math.exp(1.7 * (distance - RADIUS) / deviation))
+
+
+def draw(hypotheses: Array, place: Array, normal: Array, poses: Array, surface: Surface) -> Array:
+    """Equally weighted points for the contact nearest to `place`, one for each row of Gaussian noise."""
+    marks = (np.arange(len(normal)) + 0.5) / len(normal)
+    rows = np.searchsorted(np.cumsum(weights_of(hypotheses)), marks)
+    return _draw(hypotheses, rows, place, normal, poses, surface)
+
+
+@c.kernel
+def _draw(
+    hypotheses: Array, rows: Array, place: Array, normal: Array, poses: Array, surface: Surface
+) -> Array:
+    points, factor = np.empty((len(rows), 3)), np.empty((3, 3))
+    for n, row in enumerate(rows):
+        hypothesis = hypotheses[row]
+        k = _nearest(hypothesis, c.vector(place), poses, surface)[0]
+        for a in range(3):
+            c.store(factor[a], 0, c.vector(hypothesis.spreads[k, a]))
+        c.cholesky(factor, 3)
+        for a in range(3):
+            points[n, a] = point_of(hypothesis, k)[a] + normal[n, a] / factor[a, a]
+            for b in range(a):
+                points[n, a] += factor[a, b] * normal[n, b]
+        c.store(points[n], 0, c.to_root(poses[surface.bodies[hypothesis.faces[k]]], c.vector(points[n])))
+    return points

@@ -1,0 +1,164 @@
+"""Where new hypotheses come from: the sampler's proposals, and small changes to the best one.
+
+The search decides only what is tried. Whatever it finds is weighed on the same window as the rest.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.hypothesis import (
+    HYPOTHESIS,
+    POINT,
+    Record,
+    add_contact,
+    drop_contact,
+    force_in,
+    point_of,
+    untouched,
+)
+from contact_flow_filter.filter.likelihood import body_maps, sensitivities
+from contact_flow_filter.filter.model import Model
+from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
+from contact_flow_filter.robot.channels import Channels
+from contact_flow_filter.robot.kinematics import Chain, body_poses
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.values import Array, Observation
+
+_SOONEST, _LATEST = 0.005, 0.12  # [s] between requests, which thin out as the last surprise ages
+_NEWCOMERS = 12  # from one answer
+_FORCE_ERROR = 0.07  # share by which the forces that are taken out of a residual may be wrong
+
+
+class Search:
+    def __init__(
+        self, chain: Chain, channels: Channels, surface: Surface, proposer: Proposer, model: Model, most: int
+    ) -> None:
+        self._chain, self._channels, self._surface = chain, channels, surface
+        self._proposer, self._model, self._most = proposer, model, most
+        self.reset()
+
+    def reset(self) -> None:
+        self._surprised_at = self._asked_at = -math.inf
+        self._before, self._calm = untouched(), untouched()
+        self._base: Array | None = None
+        self._turn, self._surprised = 0, False
+
+    def newcomers(
+        self, observation: Observation, hypotheses: Array, best: Array, surprised: bool
+    ) -> Array | None:
+        """The hypotheses that the sampler's answer makes, if one has come. Else it is asked, when due.
+
+        `surprised` means that `best` does not explain the residual.
+        """
+        if self._base is None or (proposals := self._proposer.answer()) is None:
+            self._ask(observation, best, surprised)
+            if self._base is None or (proposals := self._proposer.answer()) is None:
+                return None
+        base, self._base = self._base, None
+        return _spawn(base, proposals, hypotheses, self._surface.bodies, self._model.width)
+
+    def _ask(self, observation: Observation, best: Array, surprised: bool) -> None:
+        time = observation.time
+        if surprised and not self._surprised and time - self._surprised_at > _LATEST / 2:
+            self._surprised_at, self._asked_at, self._turn, self._before = time, -math.inf, 0, self._calm
+        self._surprised = surprised
+        if not surprised:
+            self._calm = best
+        if time - self._asked_at < min(max((time - self._surprised_at) / 2, _SOONEST), _LATEST):
+            return
+        base, pairs = self._question(best, surprised or time - self._surprised_at < _LATEST)
+        poses = body_poses(*self._chain, observation.lagged_position)
+        residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
+        _take_out(base[0], self._surface, body_maps(self._channels, poses), residual, covariance)
+        if self._proposer.ask(Request(self._channels, poses, residual, covariance, pairs)):
+            self._asked_at, self._base, self._turn = time, base, self._turn + 1
+
+    def forget(self, best: Array) -> None:
+        """A contact has left the window, so nothing may be built on it any more."""
+        self._before = self._calm = best
+        self._base = None
+
+    def _question(self, best: Array, birth: bool) -> tuple[Array, bool]:
+        """The contacts to build on, and whether two more may be added.
+
+        Births are sought on the belief from before the surprise. In between, contacts are replaced in turn.
+        """
+        count, before = int(best["count"][0]), int(self._before["count"][0])
+        if not count or (birth and self._turn % 2 == 0 and before < self._most):
+            return self._before, not before and self._most > 1
+        choices = [
+            choice for size in (1, 2) for choice in itertools.combinations(range(count - 1, -1, -1), size)
+        ]
+        base, dropped = best.copy(), choices[(self._turn // 2 if birth else self._turn) % len(choices)]
+        for k in dropped:
+            drop_contact(base[0], k)
+        return base, len(dropped) > 1 or (birth and count < self._most)
+
+
+@c.kernel
+def variants(best: Array) -> Array:
+    """The hypothesis without each of its contacts, and with each in its other modes."""
+    hypothesis, changed, count = best[0], np.empty(3 * best[0].count, HYPOTHESIS), 0
+    newest = hypothesis.frames - 1
+    for k in range(hypothesis.count):
+        if hypothesis.count > 1:
+            changed[count] = hypothesis
+            drop_contact(changed[count], k)
+            changed[count].fresh, count = 1, count + 1
+        slid_until = hypothesis.slid_until[k]
+        for mode in (-math.inf, hypothesis.times[newest], math.inf):
+            if mode != slid_until and (math.isinf(mode) or slid_until == math.inf):
+                changed[count] = hypothesis
+                changed[count].slid_until[k] = mode
+                for i in range(newest if mode == -math.inf else 0):
+                    c.store(changed[count].states[i, k], POINT, point_of(hypothesis, k))
+                count += 1
+    return changed[:count]
+
+
+@c.kernel
+def _take_out(base: Record, surface: Surface, maps: Array, residual: Array, covariance: Array) -> None:
+    """Subtract a hypothesis's contacts from a residual, and add their forces' error to its covariance."""
+    for k in range(base.count):
+        own, point = maps[surface.bodies[base.faces[k]]], point_of(base, k)
+        force = force_in(base.states[base.frames - 1, k])
+        for i in range(len(residual)):
+            by_force = sensitivities(own, i, point, force)[1]
+            residual[i] -= c.dot(by_force, force)
+            for j in range(len(residual)):
+                shared = c.dot(by_force, sensitivities(own, j, point, force)[1])
+                covariance[i, j] += _FORCE_ERROR**2 * c.dot(force, force) * shared
+
+
+@c.kernel
+def _spawn(base: Array, proposals: Proposals, present: Array, bodies: Array, width: float) -> Array:
+    """The base with each proposal added: the best, and then those that no present hypothesis covers."""
+    spawned, count = np.empty(_NEWCOMERS, HYPOTHESIS), 0
+    for row in range(len(proposals.costs)):
+        if count < _NEWCOMERS:
+            spawned[count] = base[0]
+            new, faces = spawned[count], proposals.faces[row]
+            for k in range(1 + (faces[0] != faces[1])):
+                add_contact(
+                    new, faces[k], c.vector(proposals.points[row, k]), c.vector(proposals.forces[row, k])
+                )
+            covered = False
+            for other in present:
+                covered = covered or (row > 0 and _covers(other, new, bodies, width))
+            count += not covered
+    return spawned[:count]
+
+
+@c.inner_kernel
+def _covers(present: Record, new: Record, bodies: Array, width: float) -> bool:
+    matched = 0
+    for k in range(new.count if present.count == new.count else 0):
+        for j in range(present.count):
+            near = c.squared_distance(point_of(new, k), point_of(present, j)) < width**2
+            if near and bodies[new.faces[k]] == bodies[present.faces[j]]:
+                matched += 1
+                break
+    return matched == new.count

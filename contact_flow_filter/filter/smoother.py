@@ -1,0 +1,192 @@
+"""Fitting hypotheses to a window by Gauss-Newton steps, and weighing them by Laplace's method."""
+
+import math
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, STATE, Record, point_of
+from contact_flow_filter.filter.model import Model
+from contact_flow_filter.filter.posterior import (
+    BLOCK,
+    GROWTH,
+    STEP,
+    TURN,
+    Workspace,
+    choose_bases,
+    inner,
+    innovation,
+    linearise,
+)
+from contact_flow_filter.filter.window import Evidence
+from contact_flow_filter.robot.surface import SPACING, Surface, nearest_face, walk
+from contact_flow_filter.values import Array
+
+_ITERATIONS = 6  # at most, in one round
+_CONVERGED = 0.5  # [nat] that a further step would gain
+NEGLIGIBLE = 12.0
+"""[nat] below the best weight."""
+
+
+@c.kernel
+def fit_all(hypotheses: Array, evidence: Evidence, surface: Surface, model: Model, work: Workspace) -> None:
+    best = -math.inf
+    for hypothesis in hypotheses:
+        _align(hypothesis, evidence, surface, model, work)
+        for iteration in range(_ITERATIONS):
+            cost = linearise(hypothesis, evidence, surface, model, work)
+            gain, log_determinant = _solve(hypothesis, math.exp(2 * model.occam_limit), work)
+            hypothesis.weight = min(gain, _CONVERGED) - cost - log_determinant / 2
+            _advance(hypothesis, surface, model, work)
+            hopeless = iteration > 0 and hypothesis.weight + 4 * gain < best - NEGLIGIBLE
+            if gain < _CONVERGED or hopeless:
+                break
+        _marginals(hypothesis, model, work)
+        if not math.isfinite(hypothesis.weight + gain):
+            hypothesis.weight = -math.inf
+        best = max(best, hypothesis.weight)
+
+
+@c.kernel
+def _align(hypothesis: Record, evidence: Evidence, surface: Surface, model: Model, work: Workspace) -> None:
+    """Start each frame from the nearest that was fitted, and where that is another, with forces that suit it.
+
+    Else a force that has jumped would never leave the local minimum in which its frame is an outlier.
+    """
+    past, known, nearest = hypothesis.states.copy(), hypothesis.times[: hypothesis.frames].copy(), 0
+    hypothesis.frames = len(evidence.times)
+    for i, time in enumerate(evidence.times):
+        while nearest + 1 < len(known) and abs(known[nearest + 1] - time) < abs(known[nearest] - time):
+            nearest += 1
+        hypothesis.times[i] = known[nearest]
+        for k in range(hypothesis.count):
+            for a in range(STATE):
+                hypothesis.states[i, k, a] = past[nearest, k, a]
+    choose_bases(hypothesis, work)
+    for i, time in enumerate(evidence.times):
+        for free in (1, 3):  # the sizes; and the directions too, if that was not enough
+            if hypothesis.times[i] != time or (hypothesis.fresh and free == 1):
+                misfit = innovation(hypothesis, i, evidence, surface, work)
+                if free == 1 or misfit > model.error_tail * 2:
+                    _fit_forces(hypothesis, i, free, model, work)
+        hypothesis.times[i] = time
+    hypothesis.fresh = 0
+
+
+@c.inner_kernel
+def _fit_forces(hypothesis: Record, i: int, free: int, model: Model, work: Workspace) -> None:
+    """Least squares for the last `free` unknowns of each contact in frame i, whose Jacobian is at hand."""
+    size, matrix, values, steps = BLOCK * hypothesis.count, work.systems[0], work.steps[0], work.steps[1]
+    for a in range(free * hypothesis.count):
+        row = size + BLOCK * (a // free) + GROWTH - a % free
+        values[a] = inner(work.jacobian, row, 2 * size)
+        for b in range(a + 1):
+            matrix[a, b] = inner(work.jacobian, row, size + BLOCK * (b // free) + GROWTH - b % free)
+        matrix[a, a] += 1 / (model.slant if a % free else model.force) ** 2
+    c.solve(matrix, values, free * hypothesis.count)
+    for k in range(hypothesis.count):
+        for a in range(BLOCK):
+            steps[GROWTH - a] = values[free * k + a] if a < free else 0.0
+        _shift(hypothesis.states[i, k], steps, work.bases[i, k], 1.0)
+        hypothesis.states[i, k, SIZE] = max(hypothesis.states[i, k, SIZE], 0.0)
+
+
+@c.inner_kernel
+def _shift(state: Array, step: Array, axes: Array, share: float) -> None:
+    c.store(state, POINT, c.add(c.vector(state, POINT), c.vector(step, STEP), share))
+    direction = c.add(c.vector(state, DIRECTION), c.vector(axes), step[TURN] * share)
+    direction = c.add(direction, c.vector(axes, 3), step[TURN + 1] * share)
+    c.store(state, DIRECTION, c.scale(direction, 1 / c.norm(direction)))
+    state[SIZE] += step[GROWTH] * share
+
+
+@c.kernel
+def _solve(hypothesis: Record, limit: float, work: Workspace) -> tuple[float, float]:
+    """Eliminate the frames, oldest first, and substitute back. Returns the gain and the log-determinant."""
+    size, frames, systems, steps = BLOCK * hypothesis.count, hypothesis.frames, work.systems, work.steps
+    last, gain, log_determinant = 2 * size, 0.0, 0.0
+    systems[frames, :size, : last + 1] = 0.0
+    for i in range(1, frames + 1):
+        system, before, determinant = systems[i], systems[i - 1], 1.0
+        for a in range(size):
+            system[a, last] += before[size + a, last]
+            for b in range(a, size):
+                system[a, b] += before[size + a, size + b]
+        for j in range(size):
+            pivot = system[j, j] = max(system[j, j], 1e-9)
+            gain += system[j, last] ** 2 / (2 * pivot)
+            determinant *= min(pivot, limit * work.ties[i, j]) if i < frames else pivot
+            for a in range(j + 1, last if i < frames else size):
+                _subtract(system[a, a : last + 1], system[j, a : last + 1], system[j, a] / pivot)
+        log_determinant += math.log(determinant)
+    steps[frames] = 0.0
+    for i in range(frames, 0, -1):
+        for j in range(size - 1, -1, -1):
+            total = systems[i, j, last]
+            for b in range(size):
+                total -= systems[i, j, size + b] * steps[i, b]
+            for b in range(j + 1, size):
+                total -= systems[i, j, b] * steps[i - 1, b]
+            steps[i - 1, j] = total / systems[i, j, j]
+    return gain, log_determinant
+
+
+@c.inner_kernel
+def _subtract(row: Array, other: Array, times: float) -> None:
+    for b in range(len(row)):
+        row[b] -= times * other[b]
+
+
+@c.inner_kernel
+def _advance(hypothesis: Record, surface: Surface, model: Model, work: Workspace) -> None:
+    """Take the step, or as much of it as the linearisation holds for."""
+    longest = 1.0
+    for k in range(hypothesis.count):
+        step = work.steps[hypothesis.frames - 1, BLOCK * k :]
+        turn = math.hypot(step[TURN], step[TURN + 1])
+        longest = max(longest, c.norm(c.vector(step, STEP)) / (2 * model.width), turn / (2 * model.slant))
+    for k in range(hypothesis.count):
+        for i in range(hypothesis.frames):
+            _shift(hypothesis.states[i, k], work.steps[i, BLOCK * k :], work.bases[i, k], 1 / longest)
+        point = point_of(hypothesis, k)
+        if math.isfinite(c.norm(point)):
+            hypothesis.faces[k] = _move(surface, hypothesis.faces[k], point)
+        offset = c.subtract(c.vector(hypothesis.centres[k]), point)
+        c.store(
+            hypothesis.centres[k], 0, c.add(point, offset, min(model.width / (c.norm(offset) + 1e-12), 1.0))
+        )
+
+
+@c.inner_kernel
+def _move(surface: Surface, face: int, point: c.Vector) -> int:
+    """Along the surface; across a gap or a groove only if that ends far nearer."""
+    face = walk(surface, face, point)
+    distance = c.squared_distance(c.vector(surface.centres[face]), point)
+    if distance > SPACING**2:
+        other = nearest_face(surface, surface.bodies[face], point)
+        if c.squared_distance(c.vector(surface.centres[other]), point) < distance / 2:
+            return other
+    return face
+
+
+@c.inner_kernel
+def _marginals(hypothesis: Record, model: Model, work: Workspace) -> None:
+    """Each newest point's covariance, and the odds of its force against none at all."""
+    size, newest = BLOCK * hypothesis.count, hypothesis.frames - 1
+    factor, root = work.systems[newest + 1], work.systems[0]
+    for a in range(size):  # row a of `root` is row a of a square root of the covariance
+        for j in range(size):
+            total = 1.0 * (j == a)
+            for b in range(a, j):
+                total -= factor[b, j] / math.sqrt(factor[b, b]) * root[a, b]
+            root[a, j] = total / math.sqrt(factor[j, j])
+    for k in range(hypothesis.count):
+        for a in range(3):
+            for b in range(3):
+                hypothesis.spreads[k, a, b] = inner(root[:, :size], BLOCK * k + a, BLOCK * k + b)
+        variance = inner(root[:, :size], BLOCK * k + GROWTH, BLOCK * k + GROWTH)
+        square = max(hypothesis.states[newest, k, SIZE], 0.0) ** 2 / variance
+        dead = model.death_odds * math.exp(-square / 2) / math.sqrt(2 * math.pi * variance)
+        fall = 0.0
+        for i in range(newest):
+            fall = max(fall, hypothesis.states[i, k, SIZE] - hypothesis.states[newest, k, SIZE])
+        hypothesis.existence[k] = 1 / (1 + dead * fall)
+        hypothesis.weight += math.log1p(dead * fall)
