@@ -45,6 +45,17 @@ def untouched() -> Array:
     return hypotheses
 
 
+def joined(*parts: Array) -> Array:
+    """As bytes, since NumPy joins records field by field."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(HYPOTHESIS)
+
+
+def path_of(hypothesis: Record, k: int) -> tuple[Array, Array]:
+    """A contact's point and its force, in each frame."""
+    states = hypothesis["states"][: hypothesis["frames"], k]
+    return states[:, POINT:DIRECTION], states[:, DIRECTION:SIZE] * states[:, SIZE, None]
+
+
 @c.inner_kernel
 def point_of(hypothesis: Record, k: int) -> c.Vector:
     return c.vector(hypothesis.states[hypothesis.frames - 1, k], POINT)
@@ -86,3 +97,15 @@ def drop_contact(hypothesis: Record, k: int) -> None:
     for i in range(FRAMES):
         for a in range(STATE):
             hypothesis.states[i, k, a] = hypothesis.states[i, last, a]
+
+
+def dead_contact(hypothesis: Record) -> int:
+    """The contact that has most likely died, or -1. The last is kept, since the arm is touched."""
+    existence = hypothesis["existence"][: hypothesis["count"]].tolist()
+    return existence.index(min(existence)) if len(existence) > 1 and min(existence) < 0.5 else -1
+
+
+def drop_dead(hypotheses: Array) -> None:
+    for hypothesis in hypotheses:
+        if (k := dead_contact(hypothesis)) >= 0:
+            drop_contact(hypothesis, k)

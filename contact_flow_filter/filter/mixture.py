@@ -16,9 +16,13 @@ _DUPLICATE = 3.0  # squared deviations; components this far apart add up to a fl
 _HYSTERESIS = 1.2  # the factor by which another answer must be better than the last to replace it
 
 
+def pruned(hypotheses: Array, most: int, bodies: Array) -> Array:
+    """Those worth keeping, heaviest first. Duplicates stand for one patch, and merge into the heaviest."""
+    return hypotheses.take(_kept(hypotheses, np.argsort(-hypotheses["weight"], kind="stable"), most, bodies))
+
+
 @c.kernel
-def prune(hypotheses: Array, order: Array, most: int, bodies: Array) -> Array:
-    """Those worth keeping, given their `order` by falling weight. Of duplicates, the heaviest stays."""
+def _kept(hypotheses: Array, order: Array, most: int, bodies: Array) -> Array:
     kept, count, factor = np.empty(min(most, len(order)), np.int64), 0, np.empty((4, 3))
     for row in order:
         keep = count < most and hypotheses[row].weight > hypotheses[order[0]].weight - NEGLIGIBLE
@@ -82,13 +86,15 @@ def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surfac
 
 
 @c.kernel
-def uncertainty(
+def summarise(
     hypotheses: Array, weights: Array, chosen: Record, poses: Array, surface: Surface
-) -> tuple[Array, Array]:
-    """For each chosen contact: the probability of one within RADIUS, and the nearest's second moment."""
+) -> tuple[Array, Array, Array]:
+    """Each chosen contact's place, the belief's second moment about it, and its mass within RADIUS."""
     probabilities, moments = np.zeros(chosen.count), np.zeros((chosen.count, 3, 3))
+    places = np.empty((chosen.count, 3))
     for k in range(chosen.count):
         place = place_of(chosen, k, poses, surface)
+        c.store(places[k], 0, place)
         for j, other in enumerate(hypotheses):
             near, distance = _nearest(other, place, poses, surface)
             mass = weights[j] * other.existence[near] * _within(other.spreads[near], distance)
@@ -102,7 +108,7 @@ def uncertainty(
                     0,
                     c.add(c.vector(moments[k, a]), c.add(own, offset, offset[a]), weights[j]),
                 )
-    return probabilities, moments
+    return places, moments, probabilities
 
 
 @c.inner_kernel

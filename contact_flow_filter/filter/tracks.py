@@ -1,45 +1,70 @@
-"""Ids. A contact keeps its id from round to round if it stays in place, or does the same to the sensors."""
+"""Tracks: the chosen contacts from round to round, under ids that never pass to an unrelated one."""
 
 import itertools
 import math
 from dataclasses import dataclass
 
+from contact_flow_filter.filter.forces import FORCE, NORMAL
 from contact_flow_filter.filter.mixture import RADIUS
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import Array, Contact
 
-_SAME_EFFECT = 0.9  # the cosine between two whitened residuals
+_SAME_EFFECT = 0.9  # the cosine between two whitened residuals that one contact may have caused
+_RELEASE = 0.75  # share of the least force under which a reported contact ends, so that it does not flicker
 
 
 @dataclass
 class Track:
     born: float
+    link: str
     place: list[float]
+    """In the root link."""
     effect: Array
     """The residual that it causes."""
+    covariance: Array
+    probability: float
     id: int = -1
     """Given when it is first reported."""
     reported: bool = False
 
 
-def associate(tracks: list[Track], found: list[Track], precision: Array) -> list[Track]:
-    """`found`, each with the id and the birth of the earlier track that it continues, if there is one."""
-    pairs = []
-    for (i, old), (j, new) in itertools.product(enumerate(tracks), enumerate(found)):
-        distance = math.dist(old.place, new.place) / (1.5 * RADIUS)
-        if distance > 1:
-            pulled = precision @ new.effect
-            cosine = (
-                old.effect
-                @ pulled
-                / math.sqrt((old.effect @ precision @ old.effect) * (new.effect @ pulled) + 1e-12)
-            )
-            distance = 1 + (1 - cosine) / (1 - _SAME_EFFECT)
-        if distance < 2:
-            pairs.append((distance, i, j))
-    taken, continued = set(), set()
-    for _, i, j in sorted(pairs):
-        if i not in taken and j not in continued:
-            taken.add(i)
-            continued.add(j)
-            found[j].born, found[j].id, found[j].reported = tracks[i].born, tracks[i].id, tracks[i].reported
-    return found
+class Tracks:
+    def __init__(self, min_force: float) -> None:
+        self._min_force, self._ids = min_force, itertools.count()
+        self.clear()
+
+    def clear(self) -> None:
+        self._tracks: list[Track] = []
+        self.births: list[float] = []
+        """When each track but the oldest began."""
+
+    def update(self, found: list[Track], precision: Array) -> None:
+        """Each of `found` continues the most related track, if any is related. The other tracks end."""
+        pairs = itertools.product(enumerate(self._tracks), enumerate(found))
+        ranked = sorted((_unrelatedness(old, new, precision), i, j) for (i, old), (j, new) in pairs)
+        earlier, later = dict(enumerate(self._tracks)), dict(enumerate(found))
+        for unrelatedness, i, j in ranked:
+            if unrelatedness < 2 and i in earlier and j in later:
+                old, new = earlier.pop(i), later.pop(j)
+                new.born, new.id, new.reported = old.born, old.id, old.reported
+        self._tracks, self.births = found, sorted(track.born for track in found)[1:]
+
+    def contacts(self, table: Array) -> list[Contact]:
+        """Those that press firmly enough, oldest first. `table` is from `forces.follow`."""
+        contacts = []
+        for track, row, values in zip(self._tracks, table, table.tolist(), strict=True):
+            least = self._min_force * (_RELEASE if track.reported else 1.0)
+            track.reported = math.hypot(*values[FORCE:NORMAL]) >= least
+            if track.reported:
+                track.id = next(self._ids) if track.id < 0 else track.id
+                parts = row[:FORCE], row[FORCE:NORMAL], row[NORMAL:]
+                contacts.append(Contact(track.id, track.link, *parts, track.covariance, track.probability))
+        return sorted(contacts, key=lambda contact: contact.id)
+
+
+def _unrelatedness(old: Track, new: Track, precision: Array) -> float:
+    """Under 1 if the contact has stayed in place; under 2 if the sensors feel about the same."""
+    if (distance := math.dist(old.place, new.place) / RADIUS) < 1:
+        return distance
+    sizes = (old.effect @ precision @ old.effect) * (new.effect @ precision @ new.effect)
+    cosine = float(old.effect @ precision @ new.effect) / math.sqrt(sizes + 1e-12)
+    return 1 + (1 - cosine) / (1 - _SAME_EFFECT)

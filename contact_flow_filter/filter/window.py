@@ -73,8 +73,11 @@ class Window:
         spans = frames["end"] - frames["start"]
         shares = self._correlation_time / np.hypot(self._correlation_time, spans)
         times = frames["time"].copy()
-        parts = (frames[name].copy() for name in ("position", "residual", "sensor", "model"))
-        targets, maps, changes = _whiten(*self._chain, self._channels, *parts, shares, self._model)
+        sensors = frames["sensor"] * shares[:, None, None]
+        positions, residuals, lasting = (frames[name].copy() for name in ("position", "residual", "model"))
+        targets, maps, changes = _whiten(
+            *self._chain, self._channels, positions, residuals, sensors, lasting, self._model
+        )
         return Evidence(times, targets, maps, _expected(changes, times, self._model))
 
     def distrust(self, variances: Array) -> None:
@@ -158,7 +161,7 @@ def _thin(rows: Array, events: Array, shortest: float, residual: int, channels: 
 @c.kernel
 def _whiten(
     placements: Array, twists: Array, channels: Channels, positions: Array, residuals: Array, sensors: Array,
-    lasting: Array, shares: Array, model: Model,
+    lasting: Array, model: Model,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """`Evidence`'s targets and maps, and how much each frame's residual grew and turned."""
     frames, size = residuals.shape
@@ -176,8 +179,8 @@ def _whiten(
         _harmonic_mean(lasting[h], lasting[i], joint[size:, :size], work)
         for a in range(size):
             for b in range(size):
-                joint[a, b] = shares[h] * sensors[h, a, b] + lasting[h, a, b]
-                joint[size + a, size + b] = shares[i] * sensors[i, a, b] + lasting[i, a, b]
+                joint[a, b] = sensors[h, a, b] + lasting[h, a, b]
+                joint[size + a, size + b] = sensors[i, a, b] + lasting[i, a, b]
                 joint[size + a, b] *= kept
         c.cholesky(joint, 2 * size)
         _last_rows_of_inverse(joint, inverse)
@@ -189,8 +192,7 @@ def _whiten(
         _multiply(plain, inverse[size:], maps[i, 1])
         noise = 0.0
         for a in range(size):
-            own = shares[h] * sensors[h, a, a]
-            noise += (own + shares[i] * sensors[i, a, a]) / (2 * (own + lasting[h, a, a]))
+            noise += (sensors[h, a, a] + sensors[i, a, a]) / (2 * (sensors[h, a, a] + lasting[h, a, a]))
         changes[i, 0], changes[i, 1] = _change(joint, residuals[h], residuals[i], noise, work[0])
     return targets, maps, changes
 
