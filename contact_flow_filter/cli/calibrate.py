@@ -5,7 +5,7 @@ from pathlib import Path
 from contact_flow_filter.cli.console import logger, progress
 from contact_flow_filter.files import replacing
 from contact_flow_filter.recording.bag import Bag
-from contact_flow_filter.recording.calibrate import calibrate, records_of
+from contact_flow_filter.recording.calibrate import calibrate, learn_from
 from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import Urdf
@@ -20,7 +20,7 @@ _BASE = [
 def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path) -> None:
     arm = Arm(urdf, with_published_joints(settings, urdf, bag.messages()).joints)
     with replacing(out) as scratch:
-        fit = calibrate(arm, settings, records_of(arm, settings, bag.messages("Calibrating", progress)))
+        fit = calibrate(arm, settings, learn_from(arm, settings, bag.messages("Calibrating", progress)))
         names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]
         rows = list(zip(names, fit.before.round(3).tolist(), fit.after.round(3).tolist(), strict=True))
         rows = rows[0 if settings.use_base_wrench else WRENCH :]

@@ -8,95 +8,159 @@ import numpy as np
 import yaml
 
 from contact_flow_filter.errors import ModelError
-from contact_flow_filter.observer.error_model import Layout, bias_prior, prior_covariance
-from contact_flow_filter.observer.learner import Learner
+from contact_flow_filter.observer.bands import FAST
+from contact_flow_filter.observer.error_model import layout
+from contact_flow_filter.observer.noise import KINDS, VARIANCE
+from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
 from contact_flow_filter.robot.kinematics import same_arm, signature
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.yaml_file import read_yaml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 5_000_000
 _HEADER = """\
-# Written by 'contact-flow-filter calibrate'; docs/setup.md describes it. Units are SI.
+# Written by 'contact-flow-filter calibrate'; docs/model.md describes the parameters. Units are SI.
 # Channels: base force, base moment, joint torques. Inertial rows: m, mx, my, mz, xx, xy, yy, xz, yz, zz.
 """
-_NOISES = ("at_rest", "in_motion", "ripple")
+_FRICTIONS = "coulomb_friction", "sliding_friction", "viscous_friction", "load_friction"
+_BANDS = "extra_noise", "slow_noise"
 _DOUBT = 0.03  # share of the prior's deviations that is kept: an arm warms up, and a cable shifts
+
+
+def _stored(joints: int) -> dict[str, Array]:
+    """The indices of the parameters under each key of a file, in the order of its covariance.
+
+    Version 1 has the first four keys. What passes within a run is not stored.
+    """
+    at = layout(joints)
+    bias, friction, delay, *others, inertial = (
+        np.arange(at.size)[at.block(name)]
+        for name in ("bias", "friction", "delay", "compliance", "gain", "cross_talk", "tilt", "inertial")
+    )
+    frictions = list(zip(_FRICTIONS, friction.reshape(-1, joints), strict=True))
+    compliance, gain, cross_talk, tilt = others
+    return dict(
+        [
+            ("biases", bias),
+            ("delays", delay),
+            frictions[0],
+            ("inertial_corrections", inertial.reshape(-1, BODY_PARAMETERS)),
+            *frictions[1:],
+            ("compliances", compliance),
+            ("torque_gain_errors", gain),
+            ("wrench_cross_talk", cross_talk.reshape(WRENCH, WRENCH)),
+            ("gravity_error", tilt),
+        ]
+    )
 
 
 @dataclass(frozen=True)
 class Calibration:
+    indices: Array
+    """Of the parameters that it has."""
     mean: Array
     covariance: Array
-    roughness: Array
+    levels: dict[tuple[int, int], Array]
+    """Of the passing noise that it has, by band and kind."""
+    unmodelled: Array | None
 
-    def learner(self, dynamics: Dynamics) -> Learner:
-        """Biases change from day to day, so each start finds them again."""
-        joints = len(dynamics.parameters)
-        covariance = self.covariance + _DOUBT**2 * prior_covariance(dynamics.parameters)
-        biases = np.arange(WRENCH + joints)
-        covariance[biases, biases] += bias_prior(joints) ** 2
-        learner = Learner(self.mean, covariance, WRENCH + joints)
-        learner.roughness[:], learner.lessons = self.roughness, 1000
-        return learner
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Calibration":
+        variances, unmodelled = estimate.levels[VARIANCE], estimate.unmodelled[VARIANCE]
+        indices = np.concatenate([part.ravel() for part in _stored(len(unmodelled) - WRENCH).values()])
+        covariance = estimate.covariance[np.ix_(indices, indices)]
+        levels = {(band, kind): variances[band, kind] for band, kind in np.ndindex(*variances.shape[:2])}
+        return cls(indices, estimate.mean[indices], (covariance + covariance.T) / 2, levels, unmodelled)
+
+    def estimate(self, prior: Estimate) -> Estimate:
+        """The prior, with what the calibration has. Each start must find the biases again."""
+        mean, covariance, levels = prior.mean.copy(), prior.covariance.copy(), prior.levels.copy()
+        own, biases = np.ix_(self.indices, self.indices), np.arange(levels.shape[-1])
+        covariance[self.indices], covariance[:, self.indices] = 0.0, 0.0
+        mean[self.indices], covariance[own] = self.mean, self.covariance + _DOUBT**2 * prior.covariance[own]
+        covariance[biases, biases] += prior.covariance[biases, biases]
+        for key, level in self.levels.items():
+            levels[VARIANCE][key] = level
+        return Estimate(
+            mean,
+            covariance,
+            levels,
+            prior.unmodelled if self.unmodelled is None else np.outer([1, 0], self.unmodelled),
+        )
 
     def to_yaml(self, arm: Arm, settings: Settings, report: dict[str, Any]) -> str:
-        layout = Layout.of(arm.joint_count)
-        corrections = self.mean[layout.inertial].reshape(-1, BODY_PARAMETERS)
+        mean = np.zeros(self.indices.max() + 1)
+        mean[self.indices] = self.mean
+        # A trace of each variance keeps the factor from failing on rounding.
+        factor = np.linalg.cholesky(self.covariance + np.diag(1e-9 * self.covariance.diagonal() + 1e-20))
         document = {
             "format_version": FORMAT_VERSION,
             "arm": arm.name,
             "joints": list(arm.joint_names),
             "made_with": _conditions(settings),
             "report": report,
-            "biases": _short(self.mean[layout.biases]),
-            "delays": dict(zip(("wrench", "effort"), _short(self.mean[layout.delays]), strict=True)),
-            "coulomb_friction": _short(self.mean[layout.friction]),
-            "inertial_corrections": _short(corrections),
-            "extra_noise": dict(zip(_NOISES, _short(np.sqrt(self.roughness)), strict=True)),
+            **{key: _short(mean[indices]) for key, indices in _stored(arm.joint_count).items()},
+            **{
+                key: {name: _short(np.sqrt(self.levels[band, kind])) for kind, name in enumerate(KINDS)}
+                for band, key in enumerate(_BANDS)
+            },
+            "unmodelled_error": _short(np.sqrt(np.array(self.unmodelled))),
             "urdf_inertial_parameters": _short(Dynamics(arm, settings.gravity).parameters),
             "kinematics": _short(signature(arm.chain).reshape(-1, 12).round(6)),
-            "covariance_factor": [
-                _short(row[: i + 1]) for i, row in enumerate(np.linalg.cholesky(self.covariance))
-            ],
+            "covariance_factor": [_short(row[: i + 1]) for i, row in enumerate(factor)],
         }
-        return _HEADER + yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=110)
+        document["delays"] = dict(zip(("wrench", "effort"), document["delays"], strict=True))
+        text = yaml.dump(
+            document, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, width=110
+        )
+        return _HEADER + text
 
     @classmethod
     def load(cls, path: Path, arm: Arm, settings: Settings) -> "Calibration":
         try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise ValueError(f"it is over {MAX_FILE_BYTES // 10**6} MB")
-            document = yaml.load(path.read_bytes(), yaml.CSafeLoader)
+            document = read_yaml(path, "calibration", MAX_FILE_BYTES, ModelError)
+        except ModelError as error:
+            if not path.is_file():
+                raise
+            raise ModelError(f"{path} is not a whole calibration. {error} Run 'calibrate' again.") from error
+        try:
             if document["format_version"] > FORMAT_VERSION:
                 raise ModelError(
                     f"The calibration {path} is from a newer release. Upgrade, or calibrate again."
                 )
             _check_fit(document, path, arm, settings)
-            return cls._from_document(document, Layout.of(arm.joint_count).inertial.stop)
-        except OSError as error:
-            raise ModelError(
-                f"Cannot read the calibration {path}: {error.strerror}. Check the path."
-            ) from error
-        except (yaml.YAMLError, KeyError, TypeError, ValueError, IndexError) as error:
+            return cls._from_document(document, arm.joint_count)
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
             raise ModelError(f"{path} is not a whole calibration: {cause}. Run 'calibrate' again.") from error
 
     @classmethod
-    def _from_document(cls, document: dict[str, Any], size: int) -> "Calibration":
-        delays, noise = document["delays"], document["extra_noise"]
-        parts = document["biases"], [delays["wrench"], delays["effort"]], document["coulomb_friction"]
-        mean = np.array([*np.concatenate(parts), *np.ravel(document["inertial_corrections"])], float).reshape(
-            size
+    def _from_document(cls, document: dict[str, Any], joints: int) -> "Calibration":
+        def numbers(values: Any, size: int) -> Array:
+            if not np.isfinite(array := np.array(values, float).reshape(size)).all():
+                raise ValueError("a number is not finite")
+            return array
+
+        stored, noises = list(_stored(joints).items()), list(np.ndindex(len(_BANDS), len(KINDS)))
+        if first_version := document["format_version"] == 1:
+            stored, noises = stored[:4], [(FAST, kind) for kind in range(3)]
+        document = document | {"delays": [document["delays"][name] for name in ("wrench", "effort")]}
+        indices, channels = np.concatenate([part.ravel() for _, part in stored]), WRENCH + joints
+        factor, lower = np.zeros((len(indices), len(indices))), np.tril_indices(len(indices))
+        factor[lower] = numbers(np.concatenate(document["covariance_factor"]), len(lower[0]))
+        return cls(
+            indices,
+            np.concatenate([numbers(document[key], part.size) for key, part in stored]),
+            factor @ factor.T,
+            {
+                (band, kind): numbers(document[_BANDS[band]][KINDS[kind]], channels) ** 2
+                for band, kind in noises
+            },
+            None if first_version else numbers(document["unmodelled_error"], channels) ** 2 + 1e-12,
         )
-        factor = np.zeros((size, size))
-        factor[np.tril_indices(size)] = np.concatenate(document["covariance_factor"]).astype(float)
-        roughness = np.array([noise[kind] for kind in _NOISES], float).reshape(3, len(document["biases"]))
-        if not all(np.isfinite(values).all() for values in (mean, factor, roughness)):
-            raise ValueError("a number is not finite")
-        return cls(mean, factor @ factor.T, roughness**2)
 
 
 def _conditions(settings: Settings) -> dict[str, Any]:

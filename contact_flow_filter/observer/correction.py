@@ -1,159 +1,216 @@
-"""Taking the model's error out of the residual, and telling when what is left is a touch."""
+"""Taking the model's error out of the residual, and telling when what is left is a touch.
+
+This is the one owner of the estimates. docs/model.md has the equations.
+"""
 
 import math
-from collections import deque
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.observer import error_model
-from contact_flow_filter.observer.detector import Detector
-from contact_flow_filter.observer.joints import Joints
-from contact_flow_filter.observer.learner import Learner, Lesson
+from contact_flow_filter.observer import learning
+from contact_flow_filter.observer.bands import FAST, FELT, RESIDUAL, SLOW
+from contact_flow_filter.observer.detector import (
+    PLAIN,
+    RELEASE,
+    SUSPECT,
+    TOUCH,
+    Allowance,
+    contact_score,
+    touch_threshold,
+)
+from contact_flow_filter.observer.drift import accumulate
+from contact_flow_filter.observer.history import History
+from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
-from contact_flow_filter.robot.dynamics import Dynamics
-from contact_flow_filter.values import WRENCH, Array, Noise
+from contact_flow_filter.observer.noise import VARIANCE
+from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.values import Array
 
-_REFRESH = 0.01  # [s] between updates of the noise
-_GUARD = 0.08  # [s] a sample is learnt from only if no touch comes within this time of it
-_GUARD_AT_REST = 0.2  # longer, since a hand takes its time and nothing needs to be learnt quickly
-_UNDOING_AT_REST = np.array([5.0, 60.0, 5.0])  # [s] memories in which what was learnt may go away again
-_UNDOING = np.array([0.1, 0.1, 3.0])  # the same in motion, so the first two hold only what is learnt at rest
-_CALMING = 0.15  # [s] in which the arm's activity fades
+STEP = 0.025
+"""[s] between the parameter filter's steps: the slow band's time constant."""
+_TEACHING_AGE = 3  # of the history: about a second, in which a moving arm's unmodelled error changes
+_FADED = 0.4  # of a touch's recent peak; under it in both bands, what is left may be ringing
+_PEAK_TIME = 0.3  # [s] for which that peak is remembered
+_UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the change leads back to it
 
 
 class Correction:
     def __init__(
-        self, dynamics: Dynamics, momentum: MomentumObserver, learner: Learner, wrench: bool
+        self, measurements: Measurements, momentum: MomentumObserver, first: Estimate, live: Array
     ) -> None:
-        self._dynamics, self._momentum, self.learner = dynamics, momentum, learner
-        channels = len(momentum.residual)
-        self._first = 0 if wrench else WRENCH
-        self._detector = Detector(channels, channels - self._first)
-        self.regressor = np.zeros((channels, len(learner.mean)))
-        self._acceleration_noise = np.zeros(channels - WRENCH)
-        self._pending: deque[Lesson] = deque()
-        self.activity = 0.0
-        self._settled = np.array([learner.mean] * len(_UNDOING))
-        self._joints = Joints(learner, channels - WRENCH)
-        self.noise = Noise(np.eye(channels), np.eye(channels), 1.0)
-        self.residual = np.zeros(channels)
+        self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(live)
+        self._history = History(first)
+        self._stepped, self._peak = -math.inf, 0.0
+        self.residual = np.zeros(len(live))
+        """Of the fast band, less the model's error; zero on a channel that is not live."""
         self.touched = False
-        self.lesson: Lesson | None = None
-        """The newest independent sample."""
-        self.restart()
+        self.fast: Measurement
+        self.slow: Measurement
+        self.model: Array
+        """The covariance of the lasting error that is left in `residual`."""
 
-    def restart(self) -> None:
-        """After a gap, or a jump in time."""
-        self._pending.clear()
-        self._time = self._refreshed = self._sampled = self._touched_at = -math.inf
+    @property
+    def live(self) -> Array:
+        """Which channels are measured. It may be assigned at any time."""
+        return self._allowance.live
 
-    def update(self, time: float, wrench_period: float, trusting: bool) -> bool:
-        """While `trusting`, the arm is taken to be untouched. Returns whether the noise is new."""
-        momentum = self._momentum
-        acceleration = error_model.significant(momentum.acceleration, self._acceleration_noise)
-        inertial = self._dynamics.regressor(momentum.position, momentum.velocity, acceleration)
-        friction = self._joints.friction_state
-        error_model.fill_regressor(self.regressor, inertial, momentum.stages, friction, momentum.bandwidth)
-        if refreshed := time - self._refreshed > 0.99 * _REFRESH:
-            self._refresh(time, wrench_period, acceleration, trusting)
-        self.residual = _correct(momentum.residual, self.regressor, self.learner.mean, self._first)
-        if not trusting:
-            self._detector.judge(self.residual, min(time - self._time, _GUARD))
-        if self._detector.touched and not (self.touched or refreshed):
-            # A jolt of the arm's own may have come since the noise was last brought up to date.
-            self._refresh(time, wrench_period, acceleration, trusting)
-            self._detector.reconsider(self.residual)
-            refreshed = True
-        self.touched, self._time = self._detector.touched, time
-        if self._detector.suspect:
-            self._touched_at = time
-            self._pending.clear()
-        return refreshed
+    @live.setter
+    def live(self, live: Array) -> None:
+        self._allowance.live, self._stepped = np.array(live, bool), -math.inf
 
-    def _refresh(self, time: float, wrench_period: float, acceleration: Array, trusting: bool) -> None:
-        momentum, learner = self._momentum, self.learner
-        period = _REFRESH if self._refreshed == -math.inf else time - self._refreshed
-        self._refreshed = time
-        moving = _activity(momentum.velocity, acceleration)
-        self.activity = max(moving, self.activity * math.exp(-period / _CALMING))
-        learner.elapse(period, self.activity)
+    @property
+    def estimate(self) -> Estimate:
+        """The newest that has learnt nothing of a touch."""
+        return self._history.recent
 
-        sensor, self._acceleration_noise = momentum.noise(wrench_period)
-        own = error_model.without_pushes(self.regressor, momentum.stages, momentum.bandwidth, sensor)
-        self._joints.advance(
-            period, momentum.velocity, self.residual[WRENCH:] * self.touched, momentum.inertia, sensor
+    @property
+    def activity(self) -> float:
+        """0 after a long rest, and nearly 1 in brisk motion."""
+        return self._measurements.drift.activity
+
+    def adopt(self) -> None:
+        """All that was learnt so far stands: no earlier estimate is tested again."""
+        self._history = History(self._history.newest)
+        self._expect()
+        self._judge(RELEASE)
+
+    def change(self, block: slice, shift: Array | float, variances: Array | float) -> None:
+        """Some parameters have just changed by about `shift`."""
+        for estimate in self._history:
+            estimate.mean[block] += shift
+            estimate.drifted[1, block] += variances
+        self._stepped = -math.inf
+
+    def update(self, time: float, trusting: bool) -> bool:
+        """While `trusting`, the arm is taken to be untouched. Returns whether `model` is new."""
+        self.fast = fast = self._measurements.take(FAST, self.estimate, self.residual)
+        if renewed := time - self._stepped > 0.99 * STEP:
+            self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
+            self._stepped = time
+            self._expect()
+        if self.touched:
+            self._measurements.excite()
+            self.touched = self._judge(RELEASE) or not self._released()
+        elif self._judge(PLAIN * self._threshold) and not trusting:
+            self._expect()  # the arm has moved since the last step
+            if renewed := self._judge(PLAIN * self._threshold):
+                self._explain(fast, self.estimate)
+                self._expect()
+                self._judge(RELEASE)
+        self._momentum.felt[:] = self.residual if self.touched else 0.0
+        return renewed
+
+    def sensitivity(self, sudden: bool) -> tuple[Array, float]:
+        """A push is felt if its chi-square under this covariance exceeds this threshold."""
+        estimate, drift = self.estimate, self._measurements.drift
+        covariance = self._allowance.around(estimate, estimate.forecast(self.slow.regressor))
+        covariance += self.slow.passing + np.diag(drift.bounds(estimate.unmodelled[VARIANCE])) * (not sudden)
+        return covariance, 2 * self._threshold  # the arm's own error may be against it
+
+    def _step(self, period: float, trusting: bool) -> None:
+        """Let time pass for every estimate. Then test the slow band, and learn from it if it is no touch."""
+        measurements, newest, band = self._measurements, self._history.newest, self._momentum.bands[SLOW]
+        step, travel = measurements.drift.step(
+            period, band, newest.mean, newest.covariance, newest.unmodelled[VARIANCE], self.residual
         )
-        ripple = _ripple(momentum.inertia, momentum.velocity)
-        if self._first:
-            sensor[:WRENCH], sensor[:, :WRENCH], ripple[:, :WRENCH] = 0.0, 0.0, 0.0
-            np.fill_diagonal(sensor[:WRENCH], 1e12)
-        if time - self._sampled > 0.99 * momentum.correlation_time and time - self._touched_at > _GUARD:
-            self._sampled = time
-            self.lesson = Lesson(
-                time, self.regressor.copy(), momentum.residual.copy(), sensor, self.activity, ripple
-            )
-            self._pending.append(self.lesson)
-        guard, undoing = (_GUARD, _UNDOING) if self.activity > 0.02 else (_GUARD_AT_REST, _UNDOING_AT_REST)
-        while self._pending and (trusting or time - self._pending[0].time > guard):
-            learner.learn(self._pending.popleft())
+        for estimate in self._history:
+            accumulate(estimate.drifted, step)
+            estimate.travel += travel
+        measurements.step()
+        self._threshold = touch_threshold(self.activity)
+        slow = measurements.take(SLOW, self.estimate, self.residual)
+        self.slow = slow._replace(residual=slow.residual - band[FELT])  # without the tail of the last touch
+        if self.touched:
+            self._hold()
+            self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
+        else:
+            self._test_and_learn(trusting)
 
-        model = learner.uncertainty(own, self.activity)
-        forgetting = math.inf if trusting else 0.0 if self.touched else period
-        _allow_undoing(model, own, learner.mean, self._settled, forgetting / undoing, self.residual)
-        if self._first:
-            model[:WRENCH], model[:, :WRENCH] = 0.0, 0.0
-        self.noise = Noise(sensor + learner.ripple(ripple), model, momentum.correlation_time)
-        self._detector.expect(self.noise)
+    def _test_and_learn(self, trusting: bool) -> None:
+        """Hold the slow band against the recent estimate, and against one of the older ones in turn."""
+        slow, history, (age, due) = self.slow, self._history, self._history.due
+        tested = [(each, each.forecast(slow.regressor)) for each in dict.fromkeys((history.recent, due))]
+        for estimate, forecast in () if trusting else tested:
+            score = slow.score(slow.residual - forecast.mean, self._allowance.around(estimate, forecast))
+            if score > self._threshold:
+                self._explain(slow, estimate)
+                return
+            if estimate is history.recent and score > SUSPECT * self._threshold / TOUCH:
+                return  # it may be the start of a touch
+        teaching, missing = tested[: 1 + (age <= _TEACHING_AGE)], self._allowance.missing
+        history.add(learning.learnt(history.newest, slow, self.fast, teaching, self._momentum, missing))
+
+    def _explain(self, seen: Measurement, surprised: Estimate) -> None:
+        """Go back to before the touch began; or to before a push too faint to feel, if that has now ended."""
+        own = surprised.forecast(seen.regressor)
+        tight = self._allowance.around(surprised, own)
+        self.touched, surprise = True, seen.score(seen.residual - own.mean, tight)
+        for older in self._history.before(surprised):
+            forecast = older.forecast(seen.regressor)
+            learnt, error = own.mean - forecast.mean, seen.residual - forecast.mean
+            if (
+                seen.score(error, tight) < _UNDONE * surprise
+                and seen.score(learnt, tight + forecast.drift) < TOUCH
+            ):
+                surprised, self.touched = older, False
+                break
+            wide = self._allowance.around(older, forecast)
+            if seen.score(learnt, wide, SUSPECT) > SUSPECT and seen.score(error, wide, TOUCH) > TOUCH:
+                surprised, own = older, forecast
+        self._history.take_back(surprised)
+        self._peak = 0.0
+        self._hold()
+
+    def _expect(self) -> None:
+        """What the fast band is held against until the next step."""
+        forecast = self.estimate.forecast(self._measurements.lasting_regressor())
+        self._mean, self._lasting = (
+            self.estimate.present_mean,
+            self._allowance.around(self.estimate, forecast),
+        )
+        self.model = forecast.doubt + forecast.drift + self._allowance.missing
+
+    def _judge(self, threshold: float) -> bool:
+        """Correct the fast band, and tell whether its score is above a threshold."""
+        self.residual, score = _corrected(*self.fast[:4], self._mean, self._lasting, self.live, threshold)
+        return score > threshold
+
+    def _hold(self) -> None:
+        """What the slow band is held against during a touch. No jolt may pass for its end."""
+        forecast = self.estimate.forecast(self.slow.regressor)
+        self._slow_mean, self._slow_lasting = forecast.mean, self._allowance.around(self.estimate, forecast)
+        self._calm = self.slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
+
+    def _held(self) -> Array:
+        return np.multiply(self._momentum.bands[SLOW, RESIDUAL] - self._slow_mean, self.live)
+
+    def _released(self) -> bool:
+        """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
+        held = self._held()
+        faded = max(_length(held), _length(self.residual)) < _FADED * self._peak
+        slow = self.slow if faded else self._calm  # what is left of a faded touch may be ringing
+        released = self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH or (
+            _length(held) < self._peak and slow.score(held, self._slow_lasting, RELEASE) < RELEASE
+        )
+        if released:  # if it was the model that was wrong, that is now learnt
+            self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
+        return released
+
+
+def _length(values: Array) -> float:
+    return math.sqrt(values @ values)
 
 
 @c.kernel
-def _allow_undoing(
-    model: Array, regressor: Array, mean: Array, settled: Array, shares: Array, residual: Array
-) -> None:
-    """What was learnt lately may have been a push too faint to notice, and its end is then no touch.
-
-    Each row of `settled` is an older `mean`, and is brought up to date by its share.
-    """
-    recent = np.empty(len(residual))
-    for row in range(len(settled)):
-        for k in range(len(mean)):
-            settled[row, k] += min(shares[row], 1.0) * (mean[k] - settled[row, k])
-        undone = size = 0.0
-        for i in range(len(residual)):
-            recent[i] = 0.0
-            for k in range(len(mean) if residual[i] else 0):  # none on a channel without a sensor
-                recent[i] += regressor[i, k] * (mean[k] - settled[row, k])
-            undone, size = undone - recent[i] * residual[i], size + recent[i] ** 2
-        for i in range(len(residual) if 0 < undone < 2 * size else 0):
-            for j in range(len(residual)):
-                model[i, j] += recent[i] * recent[j] / 2
-
-
-@c.kernel
-def _ripple(inertia: Array, velocity: Array) -> Array:
-    directions = np.zeros_like(inertia)
-    for j in range(len(velocity)):
-        for i in range(len(inertia)):
-            directions[WRENCH + j, i] = inertia[i, WRENCH + j] * math.sqrt(abs(velocity[j]))
-    return directions
-
-
-@c.kernel
-def _activity(velocity: Array, acceleration: Array) -> float:
-    """About 1 in brisk motion and 0 at rest. Friction sets in at a crawl, so speed counts early."""
-    speed = jolt = 0.0
-    for j in range(len(velocity)):
-        speed, jolt = speed + velocity[j] ** 2, jolt + acceleration[j] ** 2
-    return speed / (speed + 0.5) + jolt / 300
-
-
-@c.kernel
-def _correct(raw: Array, regressor: Array, mean: Array, first: int) -> Array:
+def _corrected(
+    raw: Array, regressor: Array, passing: Array, screws: Array, mean: Array, lasting: Array, live: Array,
+    enough: float,
+) -> tuple[Array, float]:  # fmt: skip
     residual = np.zeros(len(raw))
-    for i in range(first, len(raw)):
+    for i in range(len(raw)):
         error = 0.0
-        for k in range(len(mean)):
+        for k in range(len(mean) * live[i]):
             error += regressor[i, k] * mean[k]
-        residual[i] = raw[i] - error
-    return residual
+        residual[i] = (raw[i] - error) * live[i]
+    return residual, contact_score(residual, lasting, passing, screws, enough)

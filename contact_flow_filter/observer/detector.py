@@ -1,67 +1,91 @@
-"""Whether a residual is a touch."""
+"""The one test of whether an error is a touch."""
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.values import Array, Noise
+from contact_flow_filter.observer.error_model import per_channel
+from contact_flow_filter.observer.parameter_filter import Estimate, Forecast
+from contact_flow_filter.values import WRENCH, Array
 
-_SMOOTHING = 0.03  # [s]
-_SUSPENSE = 0.2  # [s] in which a faint residual must turn into a touch, or else is learnt
-_PLAIN = 8.0  # thresholds, beyond which one sample is enough
+TOUCH = 36.0
+"""The score of a touch on a still arm. Gaussian noise has it in 3 of a million tests."""
+PLAIN = 2.0
+"""Times that in the fast band, which is tested at every sample, and whose tails are heavier."""
+RELEASE = 20.0
+"""A touch lasts until its score is under this, which noise's is in all but 3 of a thousand tests."""
+SUSPECT = 12.0
+"""The score of what an estimate has learnt, beyond which it may have been a touch: 6 in a hundred."""
 
-
-def touch_threshold(channels: int) -> float:
-    """Gaussian noise exceeds this chi-square about once in a billion samples."""
-    return 40 + 2.4 * channels
-
-
-class Detector:
-    """A plain push counts at once. A faint one must show in a smoothed residual, as a glitch does not."""
-
-    def __init__(self, channels: int, measured: int) -> None:
-        self._threshold = touch_threshold(measured)
-        self._factors = np.array([np.eye(channels)] * 2)
-        self._smoothed = np.zeros((2, channels))  # and room to work in
-        self._suspected = 0.0
-        self.touched = self.suspect = False
-        """A suspect residual may be the start of a touch, and is not to be learnt from."""
-
-    def expect(self, noise: Noise) -> None:
-        _factor(self._factors, noise.sensor, noise.model, noise.correlation_time)
-
-    def reconsider(self, residual: Array) -> None:
-        """Judge the sample that began a touch again, by newer noise."""
-        self.touched = False
-        self.judge(residual, 0.0)
-
-    def judge(self, residual: Array, period: float) -> None:
-        now, smoothed = _surprises(self._factors, self._smoothed, residual, period)
-        now, smoothed = now / self._threshold, smoothed / self._threshold
-        if self.touched:
-            self.touched = now > (0.4 if smoothed > 3 else 0.1) and (smoothed > 0.4 or now > 1)
-            if not self.touched and smoothed > 1:  # a release: what is left in the smoothing is no touch
-                self._smoothed[0], smoothed = 0.0, 0.0
-        else:
-            self.touched = now > _PLAIN or (now > 0.4 and smoothed > 1)
-        self._suspected = self._suspected + period if smoothed > 0.7 else 0.0
-        self.suspect = self.touched or 0 < self._suspected < _SUSPENSE
+_MOVING_TAILS = 2.0  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
+_OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is only nearly right
+_FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
+_WRONG_MODEL = 0.5, 0.4, 0.4  # [N, N·m, N·m] by which an arm may have changed, while no one was learning
+_UNCHECKED_TRAVEL = 3.0  # [rad] over which that much becomes possible
+_UNMEASURED = 1e12
+_WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
 
 
-@c.kernel
-def _factor(factors: Array, sensor: Array, model: Array, correlation_time: float) -> None:
-    for row, share in enumerate((1.0, correlation_time / (correlation_time + 1.5 * _SMOOTHING))):
-        for i in range(len(sensor)):
-            for j in range(i + 1):
-                factors[row, i, j] = share * sensor[i, j] + model[i, j]
-        c.cholesky(factors[row], len(sensor))
+def touch_threshold(activity: float) -> float:
+    return TOUCH * (1 + _MOVING_TAILS * activity)
+
+
+class Allowance:
+    """The lasting error that a test allows for, beyond what the estimates expect."""
+
+    def __init__(self, live: Array) -> None:
+        self._floor = per_channel(len(live) - WRENCH, *_FLOOR) ** 2
+        self._wrong = per_channel(len(live) - WRENCH, *_WRONG_MODEL) ** 2
+        self.live = live
+        """Which channels are measured."""
+
+    @property
+    def missing(self) -> Array:
+        """A covariance that leaves out the other channels."""
+        return np.diag(_UNMEASURED * ~self.live)
+
+    def wrong_model(self, estimate: Estimate) -> Array:
+        """Variances. A model that is wrong would stay a touch for good, since a touch stops the learning."""
+        return np.array(self._wrong * min(estimate.travel / _UNCHECKED_TRAVEL, 1.0) ** 2)
+
+    def around(self, estimate: Estimate, forecast: Forecast) -> Array:
+        return _total(forecast.doubt, forecast.drift, self._floor, self.wrong_model(estimate), self.live)
 
 
 @c.kernel
-def _surprises(factors: Array, smoothed: Array, residual: Array, period: float) -> tuple[float, float]:
-    for i in range(len(residual)):
-        smoothed[0, i] += (residual[i] - smoothed[0, i]) * period / (period + _SMOOTHING)
-        smoothed[1, i] = residual[i]
-    now = c.whiten(factors[0], smoothed[1], len(residual))
-    for i in range(len(residual)):
-        smoothed[1, i] = smoothed[0, i]
-    return now, c.whiten(factors[1], smoothed[1], len(residual))
+def _total(doubt: Array, drift: Array, floor: Array, wrong: Array, live: Array) -> Array:
+    total = _OVERCONFIDENCE * doubt + drift
+    for i in range(len(total)):
+        total[i, i] += floor[i] + wrong[i] + _UNMEASURED * (not live[i])
+    return total
+
+
+@c.kernel
+def contact_score(error: Array, lasting: Array, passing: Array, screws: Array, enough: float) -> float:
+    """The chi-square that a wrench on one body explains: twice the log-likelihood ratio of a contact.
+
+    It has six degrees of freedom for any set of sensors. The search ends at a score above `enough`,
+    and does not start if the whole chi-square is less.
+    """
+    channels, factor, error = len(error), lasting + passing, error.copy()
+    c.cholesky(factor, channels)
+    whole = c.whiten(factor, error, channels)
+    if whole < enough:
+        return whole
+    best, maps, gram = 0.0, np.empty((WRENCH + 1, channels)), np.empty((WRENCH, WRENCH))
+    pull = maps[WRENCH]
+    for reached in range(channels, WRENCH - 1, -1):
+        for a in range(WRENCH):
+            for i in range(channels):
+                maps[a, i] = screws[i, a] * (i < reached)
+            c.whiten(factor, maps[a], channels)
+            pull[a] = 0.0
+            for b in range(a + 1):
+                gram[a, b] = (a == b) / _WIDEST**2
+                for i in range(channels):
+                    gram[a, b] += maps[a, i] * maps[b, i]
+            for i in range(channels):
+                pull[a] += maps[a, i] * error[i]
+        best = max(best, c.solve(gram, pull, WRENCH))
+        if best > enough > 0:
+            break
+    return best

@@ -30,21 +30,21 @@ class Prior:
     """The error model as it was before zeroing."""
 
     def __init__(self, correction: Correction) -> None:
-        self._correction, learner = correction, correction.learner
-        self._mean, self._covariance = learner.mean.copy(), learner.covariance.copy()
-        # The learner allows the base sensor any bias. Here it gets what is usual, apart from a tare.
+        self._correction, first = correction, correction.estimate
+        self._mean, self._covariance = first.mean.copy(), first.covariance.copy()
+        # The filter allows the base sensor any bias. Here it gets what is usual, apart from a tare.
         self._mean[:WRENCH], self._covariance[:WRENCH], self._covariance[:, :WRENCH] = 0.0, 0.0, 0.0
         np.fill_diagonal(self._covariance[:WRENCH], per_channel(0, 3.0, 0.5, 0.0) ** 2)
 
     def correct(self, raw: Array) -> Array:
-        error: Array = raw - self._correction.regressor @ self._mean
+        error: Array = raw - self._correction.fast.regressor @ self._mean
         return error
 
     def doubt(self) -> Array:
         """The covariance of a corrected residual, if nothing touches the arm."""
-        regressor, sensor = self._correction.regressor, self._correction.noise.sensor
+        regressor, sensor = self._correction.fast.regressor, self._correction.fast.passing
         doubt: Array = regressor @ self._covariance @ regressor.T + sensor
-        return doubt + 9 * self._correction.activity * np.eye(len(doubt))
+        return doubt
 
 
 class Hindsight:

@@ -5,141 +5,128 @@ wrench and the joint torques with the same lag, and no acceleration is measured.
 
     external = (change of momentum M v, less the part due to the change of M) / dt + C v + g - measured,
 
-and two first-order stages smooth this. The kinematics pass through the same stages, to lag as much.
+which is then smoothed into two bands.
 """
+
+import math
 
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.observer import bands as b
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.values import WRENCH, Array
 
-_RESIDUAL, _MEASURED, _POSITION, _VELOCITY, _ACCELERATION = range(5)
-_JITTER_TIME = 0.5  # [s] over which the sensors' white noise is averaged
+PRESLIDING = 0.002
+"""[rad] of travel from no friction to all of it; strain-wave gears take 1 to 5 mrad."""
+_SETTLING = 13.5  # of a stage's time constants, after which three stages have forgotten a start
+_JITTER_MEMORY = 500  # samples, which fix a variance to 10%
+_KNOCK = 16.0  # variances beyond which a second difference is no noise
+
+_SINCE_RESTART, _SAMPLES, _AGE, _PERIOD, _GAINS_PERIOD = range(5)
+_VARIANCE, _SLOPE = range(2)
 
 
 class MomentumObserver:
     """Its arrays are views that each `update` overwrites."""
 
     def __init__(self, dynamics: Dynamics, bandwidth: float) -> None:
-        self._dynamics, self.bandwidth = dynamics, bandwidth
+        self._dynamics, self._corner = dynamics, 1.6 * bandwidth  # with half a sample, a lag of 2 / bandwidth
+        self.settling_time = _SETTLING / self._corner
+        """[s] after a restart, before the residual is of use."""
         size = WRENCH + len(dynamics.parameters)
-        self._stages = np.zeros((2, 5, size))
-        self._previous = np.zeros((5, size))
-        self.inertia = np.zeros((size, size))
-        self._slopes = np.zeros((2, size))
-        self._jitter = np.zeros((2, size))
-        self._clock = np.zeros(3)  # samples since the start, samples in the jitter, typical period
+        self._stages = np.zeros((6, b.FILTERED, size))  # the last sample, then each stage
+        self._jitter = np.zeros((2, 2, size))  # of the measurements and of the velocities
+        self._gains = np.zeros((2, 3))
+        self._clock = np.zeros(5)
         self._time = 0.0
-        self.residual, self.measured = self._stages[1, :2]
-        self.position, self.velocity, self.acceleration = self._stages[1, _POSITION:, WRENCH:]
+        self.inertia = np.zeros((size, size))
+        self.bands = np.zeros((2, b.ROWS, size))
+        self.residual, self.measured = self.bands[b.FAST, : b.POSITION]
+        self.position = self.bands[b.FAST, b.POSITION, WRENCH:]
+        self.felt = self._stages[3, b.FELT]
+        """Write the touch's part of the fast residual here, and the slow band knows its own."""
 
     def restart(self) -> None:
         """Forget the last sample, after a gap that cannot be integrated over."""
-        self._clock[0] = 0
+        self._clock[_SINCE_RESTART] = 0
 
-    def update(self, time: float, position: Array, velocity: Array, measured: Array) -> None:
+    def update(
+        self, time: float, position: Array, velocity: Array, measured: Array, wrench_period: float
+    ) -> None:
         """`measured` is what drives the arm: the support's wrench on it, then the joint torques."""
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
         _advance(
-            self._stages, self._previous, self.inertia, self._slopes, self._jitter, self._clock,
-            self.bandwidth, period, inertia, bias, position, velocity, measured,
+            self._stages, self.bands, self.inertia, self._jitter, self._gains, self._clock,
+            self._corner, period, wrench_period, inertia, bias, position, velocity, measured,
         )  # fmt: skip
 
     def weight(self) -> Array:
         """What the sensors would read if the arm stood still in its lagged pose."""
-        return self._dynamics.terms(self.position, 0 * self.velocity)[1]
-
-    @property
-    def stages(self) -> Array:
-        """The residual and the measurement after each stage; their difference gives the rate of change."""
-        return self._stages
+        return self._dynamics.terms(self.position, 0 * self.position)[1]
 
     @property
     def correlation_time(self) -> float:
-        return max(4 / self.bandwidth, float(self._clock[2]))
-
-    def noise(self, wrench_period: float) -> tuple[Array, Array]:
-        """What the sensors' white noise leaves: the residual's covariance, the acceleration's variance."""
-        return _propagate(self._jitter, self.inertia, self.bandwidth, self._clock[2], wrench_period)
+        """[s] in which the fast band gives one independent sample."""
+        return max(16 / 3 / self._corner, float(self._clock[_PERIOD]))
 
 
 @c.kernel
 def _advance(
-    stages: Array, previous: Array, previous_inertia: Array, slopes: Array, jitter: Array, clock: Array,
-    bandwidth: float, period: float, inertia: Array, bias: Array, position: Array, velocity: Array,
-    measured: Array,
+    stages: Array, bands: Array, last_inertia: Array, jitter: Array, gains: Array, clock: Array,
+    corner: float, period: float, wrench_period: float, inertia: Array, bias: Array, position: Array,
+    velocity: Array, measured: Array,
 ) -> None:  # fmt: skip
-    now = np.zeros_like(previous)
+    last, now = stages[0], np.zeros_like(stages[0])
     for i in range(len(bias)):
-        now[_RESIDUAL, i], now[_MEASURED, i] = bias[i] - measured[i], measured[i]
-    for j in range(len(position)):
-        now[_POSITION, WRENCH + j], now[_VELOCITY, WRENCH + j] = position[j], velocity[j]
-    mean, gain = np.zeros_like(previous), 1.0
-    _blend(mean, now, 1.0)
-    if clock[0]:
-        _blend(mean, previous, 0.5)
+        now[b.RESIDUAL, i] = bias[i] - measured[i]
+        now[b.MEASURED, i] = now[b.EFFORT, i] = measured[i]
+    for j in range(WRENCH, len(bias)):
+        now[b.POSITION, j], now[b.VELOCITY, j] = position[j - WRENCH], velocity[j - WRENCH]
+        travel = (now[b.POSITION, j] - last[b.POSITION, j]) * (clock[_SAMPLES] > 0)
+        now[b.STICK, j] = min(max(last[b.STICK, j] + travel / PRESLIDING, -1.0), 1.0)
+    mean, slowness = now.copy(), 1.0
+    if clock[_SINCE_RESTART]:
+        b.blend(mean, last, 0.5, b.EFFORT)
         for j in range(WRENCH, len(bias)):
-            mean[_ACCELERATION, j] = (now[_VELOCITY, j] - previous[_VELOCITY, j]) / period
+            mean[b.ACCELERATION, j] = (now[b.VELOCITY, j] - last[b.VELOCITY, j]) / period
             for i in range(len(bias)):
-                mean[_RESIDUAL, i] += (inertia[i, j] + previous_inertia[i, j]) / 2 * mean[_ACCELERATION, j]
-        gain = _gain(bandwidth, period)
-        _measure_jitter(now, previous, slopes, jitter, clock, period)
-    _blend(stages[0], mean, gain)
-    _blend(stages[1], stages[0], gain)
-    _blend(previous, now, 1.0)
-    _blend(previous_inertia, inertia, 1.0)
-    clock[0] += 1
-
-
-@c.inner_kernel
-def _blend(matrix: Array, towards: Array, share: float) -> None:
-    for i in range(matrix.shape[0]):
-        for j in range(matrix.shape[1]):
-            matrix[i, j] = (1 - share) * matrix[i, j] + share * towards[i, j]
-
-
-@c.inner_kernel
-def _gain(bandwidth: float, period: float) -> float:
-    """Nearly proportional to the period, so that the momentum's changes add up over uneven samples."""
-    return min(bandwidth * period / (1 + bandwidth * period / 2), 1.0)
+                mean[b.RESIDUAL, i] += (inertia[i, j] + last_inertia[i, j]) / 2 * mean[b.ACCELERATION, j]
+        clock[_SAMPLES], clock[_AGE] = clock[_SAMPLES] + 1, clock[_AGE] + period
+        clock[_PERIOD] += max(1 / clock[_SAMPLES], min(period / 0.05, 1.0)) * (period - clock[_PERIOD])
+        slowness = max(wrench_period / clock[_PERIOD], 1.0)
+        _measure_jitter(now, last, jitter, clock, period, slowness, mean)
+    else:
+        clock[_AGE], period = 0.0, math.inf
+    if abs(clock[_PERIOD] - clock[_GAINS_PERIOD]) > 0.05 * clock[_PERIOD]:
+        clock[_GAINS_PERIOD] = clock[_PERIOD]
+        b.white_noise_gains(corner, clock[_PERIOD], gains)
+    b.smooth(stages[1:], mean, corner, period, clock[_AGE] - 0.6 * _SETTLING / corner)
+    b.blend(last, now, 1.0, b.FILTERED)
+    b.blend(last_inertia, inertia, 1.0, len(inertia))
+    clock[_SINCE_RESTART] += 1
+    noise = jitter[_VARIANCE].copy()
+    noise[0, :WRENCH] *= slowness  # a slow wrench's noise lasts longer
+    b.describe(bands, stages[1:], inertia, noise, gains, corner, period)
 
 
 @c.inner_kernel
 def _measure_jitter(
-    now: Array, previous: Array, slopes: Array, jitter: Array, clock: Array, period: float
+    now: Array, last: Array, jitter: Array, clock: Array, period: float, slowness: float, out: Array
 ) -> None:
-    """White noise shows in second differences, where motion and pushes hardly do."""
-    clock[1] += clock[0] > 1
-    weight = max(1 / max(clock[1], 1.0), period / _JITTER_TIME)
-    clock[2] += max(weight, period / 0.05 if period < 0.05 else 1.0) * (period - clock[2])
-    for row, signal in enumerate((_MEASURED, _VELOCITY)):
+    """White noise shows in second differences, where motion and pushes hardly do. So does a lone outlier."""
+    variances, slopes = jitter[_VARIANCE], jitter[_SLOPE]
+    weight = 1 / min(max(clock[_SAMPLES] - 1, 1.0), _JITTER_MEMORY)
+    for row, signal in enumerate((b.MEASURED, b.VELOCITY)):
         for i in range(now.shape[1]):
-            slope = (now[signal, i] - previous[signal, i]) / period
-            if clock[0] > 1:
-                variance = ((slope - slopes[row, i]) * period) ** 2 / 6
-                if clock[1] > 30:  # a knock is not noise
-                    variance = min(variance, 25 * jitter[row, i] + 1e-10)
-                jitter[row, i] += weight * (variance - jitter[row, i])
+            slope = (now[signal, i] - last[signal, i]) / max(period, clock[_PERIOD])
+            if clock[_SINCE_RESTART] > 1:
+                kink = (slope - slopes[row, i]) * clock[_PERIOD]
+                variance = kink**2 / 6 * (slowness**3 if i < WRENCH else 1.0)  # interpolation hides noise
+                if clock[_SAMPLES] > _KNOCK:
+                    variance = min(variance, _KNOCK * variances[row, i] + 1e-10)
+                variances[row, i] += weight * (variance - variances[row, i])
+                outlier = abs(b.gated(kink, 6 * variances[row, i])) / 2
+                out[b.SPIKE + row, i] = outlier / clock[_PERIOD] if signal == b.VELOCITY else outlier
             slopes[row, i] = slope
-
-
-@c.kernel
-def _propagate(
-    jitter: Array, inertia: Array, bandwidth: float, period: float, wrench_period: float
-) -> tuple[Array, Array]:
-    period = max(period, 1e-5)
-    gain = _gain(bandwidth, period)
-    passed = gain * (2 - 2 * gain + gain**2) / (2 - gain) ** 3  # of white noise, through both stages
-    differenced = 2 * gain**3 / (2 - gain) ** 3 / period**2  # of its rate of change
-    acceleration = differenced * jitter[1]
-    covariance = np.zeros_like(inertia)
-    for i in range(len(inertia)):
-        # Interpolating a slow wrench hides its noise from second differences, and makes it last longer.
-        slowness = max(wrench_period / period, 1.0) ** 4 if i < WRENCH else 1.0
-        covariance[i, i] = passed * slowness * jitter[0, i] + (0.01 if i < 3 else 0.002) ** 2
-        for k in range(len(inertia)):
-            for j in range(WRENCH, len(inertia)):
-                covariance[i, k] += inertia[i, j] * acceleration[j] * inertia[k, j]
-    return covariance, acceleration[WRENCH:]

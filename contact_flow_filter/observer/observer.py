@@ -9,17 +9,19 @@ from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
-from contact_flow_filter.observer.error_model import prior_covariance
 from contact_flow_filter.observer.hindsight import ZEROING
-from contact_flow_filter.observer.learner import Learner
+from contact_flow_filter.observer.measurement import Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.pace import paced, stale_after
+from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.observer.payload import redeclare
 from contact_flow_filter.observer.streams import Streams
 from contact_flow_filter.observer.tare import TareWatch
 from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
+from contact_flow_filter.robot.channels import channels_of
+from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
@@ -46,6 +48,8 @@ class Observer:
         # Inside, moments are about the sensor, where its channels' errors are independent.
         about = settings.wrench_sensor.xyz
         self.dynamics = Dynamics(arm, settings.gravity, about)
+        self._chain = arm.chain._replace(placements=arm.chain.placements.copy())
+        self._chain.placements[0, :3, 3] -= about
         self._to_root = np.eye(WRENCH + arm.joint_count)
         self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about)
         self._to_root = self._to_root[0 if settings.use_base_wrench else WRENCH :]  # the measured channels
@@ -70,27 +74,35 @@ class Observer:
         self._period, self._late, self._bad_wrench = 0.0, 0, False
         self._tared_at = -math.inf
         self.zero()
-        self._interrupt()
 
     def zero(self, meanwhile: Fault = ZEROING) -> None:
         """Take the arm to be untouched now."""
-        if self._calibration:
-            learner = self._calibration.learner(self.dynamics)
-        else:
-            covariance = prior_covariance(self.dynamics.parameters)
-            learner = Learner(np.zeros(len(covariance)), covariance, WRENCH + self._arm.joint_count)
-        self.correction = Correction(self.dynamics, self.momentum, learner, self._settings.use_base_wrench)
+        gravity, channels = np.array(self._settings.gravity), channels_of(self._arm, Settings())
+        first = Estimate.prior(self.dynamics.parameters, gravity)
+        first = self._calibration.estimate(first) if self._calibration else first
+        measurements = Measurements(self._chain, channels, gravity, self.dynamics, self.momentum)
+        live = (channels.bodies > 0) | self._settings.use_base_wrench
+        self.correction = Correction(measurements, self.momentum, first, live)
         self._zeroing = Zeroing(self.momentum, self.correction, self._settings.use_base_wrench, meanwhile)
         self._answer: Observation | Fault = meanwhile
+        self._interrupt()  # the slow band still holds what came before
 
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on. It is taken to be right to a tenth or so."""
-        change = abs(payload.mass - self._payload.mass) * np.array([0.05] + [0.015] * 3 + [0.003] * 6)
-        self.correction.learner.variances[-BODY_PARAMETERS:] += change**2
+        redeclare(self.correction, self._payload, payload)
         self._payload = payload
         self.dynamics.carry(payload)
         self._zeroing.trust()
         self._interrupt()
+
+    def sensitivity(self, sudden: bool = True) -> tuple[Array, float]:
+        """A push that adds e to an observation's residual is felt now if e' inverse(C) e exceeds a threshold.
+
+        Returns C and the threshold. Unless `sudden`, that holds however slowly the push builds up within
+        100 s. Ask only while the observer is not blind.
+        """
+        covariance, threshold = self.correction.sensitivity(sudden)
+        return self._to_root @ covariance @ self._to_root.T, threshold
 
     def add_wrench(self, time: float, wrench: Array) -> None:
         """The base sensor's force and moment, in its own frame."""
@@ -100,7 +112,7 @@ class Observer:
         wrench, tared = self._tare.restore(wrench, self.correction.touched)
         if tared:
             self._tared_at = self._streams.joint_time
-            self.correction.learner.variances[:WRENCH] += (3 * self._tare.typical_step) ** 2
+            self.correction.change(slice(WRENCH), 0.0, (3 * self._tare.typical_step) ** 2)
         self._streams.add_wrench(time, wrench)
 
     def add_joints(
@@ -132,19 +144,20 @@ class Observer:
         for time, position, velocity, measured in streams.ready():
             if time - self._integrated > longest:
                 self._interrupt()
-                self._settled_at = time + 9 / momentum.bandwidth
+                self._settled_at = time + momentum.settling_time
             if time > self._integrated:
-                momentum.update(time, position, velocity, measured)
+                momentum.update(time, position, velocity, measured, streams.wrench_period)
                 self._integrated = time
                 if time >= self._settled_at:
                     self._correct(time)
 
     def _correct(self, time: float) -> None:
         zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
-        refreshed = correction.update(time, self._streams.wrench_period, zeroing.running or self.trusting)
-        if refreshed:
-            sensor, model = (self._to_root @ part @ self._to_root.T for part in correction.noise[:2])
-            self._noise = Noise(sensor, model, correction.noise.correlation_time)
+        if refreshed := correction.update(time, zeroing.running or self.trusting):
+            self._model = self._to_root @ correction.model @ self._to_root.T
+        if refreshed or correction.touched:
+            sensor = self._to_root @ correction.fast.passing @ self._to_root.T
+            self._noise = Noise(sensor, self._model, self.momentum.correlation_time)
         if (refreshed or correction.touched != was_touched) and not self.trusting:
             zeroing.update(time)
             if zeroing.again:
@@ -166,7 +179,6 @@ class Observer:
 
     def _interrupt(self) -> None:
         self.momentum.restart()
-        self.correction.restart()
         self._integrated, self._settled_at = -math.inf, math.inf
 
     def _repeat(self, time: float) -> Observation | Fault:

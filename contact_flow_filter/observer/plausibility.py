@@ -5,6 +5,7 @@ following the model's own load, which a push does not.
 """
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -36,7 +37,8 @@ _DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
 _MOMENT = 0.2  # [s]
 _LEVER = 0.4  # [m] weighs a force against a moment
 _CONFIRMING = 2.5  # [N·m] of change in the model's load, which the sensors have followed
-_IMPLAUSIBLE = 80.0  # chi-square of the joints' residual, under the prior
+_LIGHT = 0.45  # share of the load by which a URDF may be off; Kinova's is by a third
+_IMPLAUSIBLE = 35.0  # chi-square of the joints' residual, under the prior
 
 
 def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | None:
@@ -64,7 +66,7 @@ def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) 
 
 
 def _followed(squared_load: float, squared_error: float) -> bool:
-    return bool(squared_load > _CONFIRMING**2 and squared_error < 0.3**2 * squared_load)
+    return bool(squared_load > _CONFIRMING**2 and squared_error < _LIGHT**2 * squared_load)
 
 
 class Probation:
@@ -82,13 +84,24 @@ class Probation:
         self._start, self._weights = signals, np.where(np.arange(signals.shape[1]) < 3, _LEVER, 1.0)
         self._moments = np.zeros((3, 3))  # of the signals' changes, over the recent past
         self._since = math.inf
+        self._lately = deque([signals], maxlen=8)
+        self._touched = self._pushed = False
         _, weight, error = np.sum(signals[:, self._block] ** 2, axis=1)
-        self.over = not wrench and _followed(weight / 4, error)
+        self.over = not wrench and weight > (2 * _CONFIRMING) ** 2 and _followed(weight, error)
         self._fault = earlier if earlier in (_EFFORT_SIGN, _NO_GRAVITY) and not wrench else None
 
     def judge(self, time: float, signals: Array, touched: bool) -> Fault | None:
         changes = (self._weights * (signals - self._start))[:, self._block]
-        self._moments += 0.2 * (changes @ changes.T - self._moments)
+        if touched and not self._touched:  # a wrong set-up errs by twice the load's change at most
+            load, _, error = np.linalg.norm(
+                (self._weights * (signals - self._lately[0]))[:, self._block], axis=1
+            )
+            self._pushed = error > 3 * load + 0.5
+        self._touched = touched
+        self._lately.append(signals)
+        if touched and self._pushed:
+            return self._fault
+        self._moments += 0.4 * (changes @ changes.T - self._moments)
         load, weight, error = self._moments.diagonal().tolist()
         if _followed(weight, error):
             self.over = True

@@ -10,7 +10,7 @@ from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.plausibility import Probation, fault_at_zeroing
 from contact_flow_filter.values import WRENCH, Array, Fault
 
-_DURATION = 0.16  # [s] of data in which the arm is taken to be untouched
+_DURATION = 0.17  # [s] of data in which the arm is taken to be untouched
 
 
 class Zeroing:
@@ -53,6 +53,7 @@ class Zeroing:
 
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
+        self._correction.adopt()
         signals, doubt = self._signals(), self._prior.doubt()[WRENCH:, WRENCH:]
         calibrated = np.array([*signals[:2], self._prior.correct(signals[2])])
         earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)

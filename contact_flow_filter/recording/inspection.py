@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.messages import Clock
 from contact_flow_filter.observer.observer import Observer
-from contact_flow_filter.recording.calibrate import Record, named_faults, records_of
+from contact_flow_filter.recording.calibrate import Record, learn_from, named_faults
 from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import pose_from
@@ -50,7 +50,7 @@ def inspect(arm: Arm, settings: Settings, messages: Messages) -> Iterator[Findin
             f"The wrench's clock is {offset:+.1f} s off, so it is paired by arrival. Synchronise them.",
         )
     try:
-        records = records_of(arm, settings, messages)
+        records = learn_from(arm, settings, messages).records
     except RecordingError as error:
         yield Finding("FAULT", "joints", str(error))
         return
@@ -97,7 +97,7 @@ def _timing(subject: str, stamps: np.ndarray) -> Finding:
 def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
     """The rigid move that takes the measured wrench's changes to the model's."""
     loads = np.array([record.load[:WRENCH] for record in records])
-    measured = loads - [record.lesson.residual[:WRENCH] for record in records]
+    measured = loads - [record.residual[:WRENCH] for record in records]
     loads, measured = loads - loads.mean(axis=0), measured - measured.mean(axis=0)
     if np.linalg.svd(loads[:, 3:], compute_uv=False)[1] < 1.0 * len(loads) ** 0.5:
         return Finding(
@@ -139,7 +139,7 @@ def _model_fit(arm: Arm, settings: Settings, messages: Messages, records: list[R
                 "model fit",
                 f"Blind at {100 * count / len(results):.0f}% of the samples. {fault.message}",
             )
-    errors = np.sqrt(np.mean([record.lesson.residual[WRENCH:] ** 2 for record in records], axis=0))
+    errors = np.sqrt(np.mean([record.residual[WRENCH:] ** 2 for record in records], axis=0))
     text = f"The URDF is up to {errors.max():.2f} N·m RMS off, at {arm.joint_names[errors.argmax()]}."
     touched = np.mean([not isinstance(result, Fault) and result.touched for result in results])
     if touched > 0.01:

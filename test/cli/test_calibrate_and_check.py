@@ -68,7 +68,7 @@ def test_a_calibration_for_another_sensor_pose_is_refused(calibration):
     [
         (lambda text: text[:3000], "not a whole calibration"),
         (lambda text: "", "not a whole calibration"),
-        (lambda text: text.replace("format_version: 1", "format_version: 2"), "newer release"),
+        (lambda text: text.replace("format_version: 2", "format_version: 3"), "newer release"),
     ],
 )
 def test_a_spoilt_calibration_is_refused(calibration, tmp_path, edit, message):

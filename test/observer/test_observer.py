@@ -5,8 +5,6 @@ import pytest
 from support import FREE, TWO_PUSHES, samples_of, settled
 
 from contact_flow_filter import Fault, Settings
-from contact_flow_filter.observer.error_model import prior_covariance
-from contact_flow_filter.observer.learner import Learner, Lesson
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
@@ -68,21 +66,4 @@ def test_a_sensor_that_is_turned_and_shifted_gives_the_same_residual(arm):
     expected = observe(arm, samples_of(TWO_PUSHES, 1, installation=quiet))[2600].residual
     np.testing.assert_allclose(
         observe(arm, turned, Settings(wrench_sensor=pose))[2600].residual, expected, atol=0.03
-    )
-
-
-def test_a_lesson_is_a_kalman_update():
-    rng = np.random.default_rng(0)
-    prior = np.diag(rng.uniform(0.5, 2, len(prior_covariance(np.ones((2, 10))))))
-    learner, regressor, residual = (
-        Learner(np.zeros(len(prior)), prior, 8),
-        rng.normal(size=(8, len(prior))),
-        rng.normal(size=8),
-    )
-    noise = np.eye(8) + np.diag(learner.roughness[0])
-    learner.learn(Lesson(0.0, regressor, residual, np.eye(8), 0.0, np.zeros((8, 8))))
-    posterior = np.linalg.inv(np.linalg.inv(prior) + regressor.T @ np.linalg.solve(noise, regressor))
-    np.testing.assert_allclose(learner.covariance, posterior, atol=1e-9)
-    np.testing.assert_allclose(
-        learner.mean, posterior @ regressor.T @ np.linalg.solve(noise, residual), atol=1e-9
     )

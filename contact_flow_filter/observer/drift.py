@@ -1,0 +1,139 @@
+"""The process model of the parameters that drift. Each has a bound, which no wait can exceed."""
+
+import math
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.observer import bands as b
+from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.observer.momentum import PRESLIDING
+from contact_flow_filter.observer.noise import activity
+from contact_flow_filter.values import WRENCH, Array
+
+_FADE, _SHARE, _BOUND = range(3)
+"""The rows of a step: a parameter is multiplied by the first, and its variance grows by a share of its
+distance from the bound."""
+_FRICTION, _UNREST, _WOUND, _WINDING, _SHAKEN, _BIAS = range(6)
+
+_BIAS_BOUND = 1.5, 0.2, 0.1  # [N, N·m, N·m] of a sensor that warms up
+_BIAS_TIME = 600.0  # [s] which that takes
+_POSE_LENGTH = 0.7  # [rad] of travel over which an unmodelled error holds
+_STICTION_BOUND = 0.7  # of a joint's friction, which at rest may be anywhere between its two signs
+_RESTING_TIME = 60.0  # [s] in which friction relaxes on an arm that has long been still
+_SHAKEN_TIME = 1.0  # [s] the same while the arm moves, and for twice as long after
+_TURN_TIME = 0.3  # [s] for which friction goes on changing after its law has turned
+_SLIGHT = 0.4  # of a joint's friction; a smaller error needs less excuse
+_WINDUP = 5e-5  # [rad] that a motor turns to load a stuck link with its friction: 0.5 N·m at 10 kN·m/rad
+
+
+class Drift:
+    def __init__(self, joints: int) -> None:
+        self.last = np.zeros((b.ROWS, WRENCH + joints))
+        """The slow band at the last step."""
+        self.state = np.zeros((6, WRENCH + joints))
+        self.state[_BIAS] = per_channel(joints, *_BIAS_BOUND) ** 2
+        self._begun = False
+
+    @property
+    def activity(self) -> float:
+        """As `noise.activity`, but it fades slowly."""
+        return float(self.state[_SHAKEN, 0])
+
+    def step(
+        self, period: float, band: Array, mean: Array, doubt: Array, unmodelled: Array, error: Array
+    ) -> tuple[Array, float]:
+        """A step for `accumulate`, and how far the arm has moved in it [rad]."""
+        if not self._begun:
+            self.last[:], self._begun = band, True
+        return _step(period, band, self.last, self.state, mean, doubt, unmodelled, error)
+
+    def bounds(self, unmodelled: Array) -> Array:
+        """The variance that drift can add to each channel, however long it goes on."""
+        return np.array(self.state[_BIAS] + 2 * unmodelled + _STICTION_BOUND**2 * self.state[_FRICTION])
+
+
+@c.kernel
+def _step(
+    period: float, band: Array, last: Array, state: Array, mean: Array, doubt: Array, unmodelled: Array,
+    error: Array,
+) -> tuple[Array, float]:  # fmt: skip
+    at, travel = layout(len(error) - WRENCH), 0.0
+    for i in range(len(error)):
+        travel += (band[b.POSITION, i] - last[b.POSITION, i]) ** 2
+    step, kept = np.empty((at.friction, 3)), math.exp(-math.sqrt(travel) / _POSE_LENGTH)
+    for i in range(len(error)):
+        c.store(step[at.bias + i], 0, (1.0, -math.expm1(-period / _BIAS_TIME), state[_BIAS, i]))
+        c.store(step[at.unmodelled + i], 0, (kept, 1 - kept**2, 2 * unmodelled[i]))
+    state[_SHAKEN, 0] = max(activity(band), state[_SHAKEN, 0] * math.exp(-period / (2 * _SHAKEN_TIME)))
+    _size_friction(band, mean, doubt, state[_FRICTION])
+    for i in range(WRENCH, len(error)):
+        c.store(step[at.stiction + i - WRENCH], 0, _stiction(period, band, last, state, error[i], i))
+    b.blend(last, band, 1.0, b.ROWS)
+    return step, math.sqrt(travel)
+
+
+@c.inner_kernel
+def _size_friction(band: Array, mean: Array, doubt: Array, squares: Array) -> None:
+    """The mean square of each joint's friction. One that has strayed far from its law has that much."""
+    joints = len(squares) - WRENCH
+    at = layout(joints)
+    for j in range(joints):
+        stick, slide, loaded = at.friction + j, at.friction + joints + j, at.friction + 3 * joints + j
+        size = mean[stick] + mean[slide] + mean[loaded] * abs(band[b.LOAD, WRENCH + j])
+        variance = doubt[stick, stick] + 2 * doubt[stick, slide] + doubt[slide, slide]
+        squares[WRENCH + j] = max(size**2, mean[at.stiction + j] ** 2 / 4) + variance
+
+
+@c.inner_kernel
+def _stiction(period: float, band: Array, last: Array, state: Array, error: float, i: int) -> c.Vector:
+    """Friction leaves its law as that turns, as the joint creeps, is pushed or rests, and as it winds up."""
+    still, turned = 1 - band[b.SLIDE, i] ** 2, _turned(band, last, i)
+    slid, fading = abs(band[b.POSITION, i] - last[b.POSITION, i]) / PRESLIDING, math.exp(-period / _TURN_TIME)
+    pushed = abs(band[b.FELT, i] - last[b.FELT, i]) / (4 * math.sqrt(state[_FRICTION, i]) + 1e-9)
+    unrest = state[_UNREST, i] + turned
+    state[_UNREST, i] = unrest * fading
+    turning = min(unrest, 1.0) * (turned + unrest * (1 - fading))  # a small turn errs by no more than itself
+
+    # Friction opposes a motion, and a push goes with it. So winding up excuses errors of one sign only.
+    wind = _wind(band, last, state, i)
+    state[_WOUND, i], state[_WINDING, i] = state[_WOUND, i] + wind, state[_WINDING, i] * fading + wind
+    needed = min(error**2 / (_SLIGHT**2 * state[_FRICTION, i] + 1e-18), 1.0) * (
+        state[_WINDING, i] * error < 0
+    )
+    opposed = abs(state[_WINDING, i]) * needed
+    creeping = slid * band[b.STICK, i] ** 8
+    resting = period * (1 / _RESTING_TIME + state[_SHAKEN, 0] / _SHAKEN_TIME + 3 * opposed / _TURN_TIME)
+    bound = (_STICTION_BOUND**2 + still * min(opposed, 1.0)) * state[_FRICTION, i]
+    return math.exp(-slid / 2), -math.expm1(-turning - still * (creeping + pushed + resting)), bound
+
+
+@c.inner_kernel
+def _turned(band: Array, last: Array, i: int) -> float:
+    """How far the law of a joint's friction has turned: 2 for a reversal."""
+    return float(abs(band[b.STICK, i] - last[b.STICK, i]) + abs(band[b.SLIDE, i] - last[b.SLIDE, i])) / 2
+
+
+@c.inner_kernel
+def _wind(band: Array, last: Array, state: Array, i: int) -> float:
+    """The same with its sign, for a link that sticks until its joint is wound up."""
+    wound = state[_WOUND, i] + (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP
+    return float(min(max(wound, -1.0), 1.0) - state[_WOUND, i])
+
+
+@c.kernel
+def add_turning(covariance: Array, fast: Array, last: Array, state: Array, error: Array) -> None:
+    """The fast band sees a reversal before a step has allowed for it."""
+    for i in range(WRENCH, len(error)):
+        wind = _wind(fast, last, state, i)
+        turned = min(_turned(fast, last, i) + abs(wind) * (wind * error[i] < 0), 2.0)
+        covariance[i, i] += state[_FRICTION, i] * turned**2 / 4
+
+
+@c.kernel
+def accumulate(drifted: Array, step: Array) -> None:
+    """Add a step to the drift since an estimate was made: its factor, and the variance that it has added."""
+    for k in range(len(step)):
+        drifted[0, k] *= step[k, _FADE]
+        drifted[1, k] *= step[k, _FADE] ** 2
+        drifted[1, k] += step[k, _SHARE] * max(step[k, _BOUND] - drifted[1, k], 0.0)

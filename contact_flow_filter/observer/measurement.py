@@ -1,0 +1,102 @@
+"""A band as a measurement of the error model's parameters."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.observer import bands as b
+from contact_flow_filter.observer import noise
+from contact_flow_filter.observer.detector import contact_score
+from contact_flow_filter.observer.drift import Drift, add_turning
+from contact_flow_filter.observer.error_model import fill_regressor, layout
+from contact_flow_filter.observer.momentum import MomentumObserver
+from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.robot.channels import Channels, sensor_map
+from contact_flow_filter.robot.dynamics import Dynamics
+from contact_flow_filter.robot.kinematics import Chain, body_poses
+from contact_flow_filter.values import WRENCH, Array
+
+_LASTED = 2, 5  # steps after which ringing counts as noise, in each band: longer than a push takes to show
+
+
+class Measurement(NamedTuple):
+    """Its arrays are overwritten by the next one of its band."""
+
+    residual: Array
+    regressor: Array
+    passing: Array
+    """The covariance of its noise."""
+    screws: Array
+    """Of all channels, about the base sensor."""
+    ringing: Array
+
+    def score(self, error: Array, lasting: Array, enough: float = 0.0) -> float:
+        return contact_score(error, lasting, self.passing, self.screws, enough)
+
+
+class Measurements:
+    def __init__(
+        self, chain: Chain, channels: Channels, gravity: Array, dynamics: Dynamics, momentum: MomentumObserver
+    ) -> None:
+        """`channels` are all that there could be, and `chain` starts at the base sensor."""
+        self._dynamics, self._momentum, self._constants = dynamics, momentum, (*chain, *channels, gravity)
+        size = len(channels.bodies)
+        self._regressors = np.zeros((2, size, layout(size - WRENCH).size))
+        self._motions = [tuple(band[b.POSITION : b.STICK, WRENCH:]) for band in momentum.bands]
+        self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
+        self._calm_steps = 0
+        self.drift = Drift(size - WRENCH)
+
+    def step(self) -> None:
+        self._rung.append(self._momentum.bands[:, b.RINGING].copy())
+        self._calm_steps += 1
+
+    def excite(self) -> None:
+        """A sudden swing of a calm arm is a touch. But a touch that has begun explains a swing at once."""
+        self._calm_steps = 0
+
+    def take(self, which: int, estimate: Estimate, error: Array) -> Measurement:
+        """`error` is the last corrected residual."""
+        band, regressor = self._momentum.bands[which], self._regressors[which]
+        rung = band[b.RINGING] if self._calm_steps < len(self._rung) else self._rung[-_LASTED[which]][which]
+        inertial = self._dynamics.regressor(*self._motions[which])
+        passing, screws, ringing = _measure(
+            regressor, which, band, inertial, self._momentum.inertia, *self._constants, estimate.mean,
+            estimate.covariance, estimate.levels, rung, self.drift.last, self.drift.state, error,
+        )  # fmt: skip
+        return Measurement(band[b.RESIDUAL], regressor, passing, screws, ringing)
+
+    def lasting_regressor(self) -> Array:
+        """The fast band's, without the swings and rates that its passing noise allows for."""
+        at = layout(len(self._momentum.residual) - WRENCH)
+        regressor: Array = self._regressors[b.FAST].copy()
+        regressor[:, at.delay : at.gain] = self._regressors[b.SLOW, :, at.delay : at.gain]
+        return regressor
+
+    def steady(self, which: int, estimate: Estimate) -> Array:
+        """The passing covariance as it would be with no jolt and no ringing."""
+        momentum = self._momentum
+        band, calm = momentum.bands[which], 0 * momentum.residual
+        return noise.steady_covariance(band, calm, estimate.levels[noise.VARIANCE, which], momentum.inertia)
+
+
+@c.kernel
+def _measure(
+    regressor: Array, which: int, band: Array, inertial: Array, inertia: Array, placements: Array,
+    twists: Array, bodies: Array, own_screws: Array, gravity: Array, mean: Array, doubt: Array, levels: Array,
+    rung: Array, last: Array, friction: Array, error: Array,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    screws = sensor_map(
+        Channels(bodies, own_screws), body_poses(placements, twists, band[b.POSITION, WRENCH:])
+    )
+    fill_regressor(regressor, band, inertial, inertia, screws, gravity)
+    ringing, first = np.zeros(len(rung)), layout(len(twists)).compliance
+    for k in range(first, first + len(twists)):
+        ringing[WRENCH + k - first] = max(rung[WRENCH + k - first], 0.0) * (mean[k] ** 2 + doubt[k, k])
+    passing = noise.steady_covariance(band, ringing, levels[noise.VARIANCE, which], inertia)
+    noise.add_sudden(passing, band, inertia, mean, doubt)
+    if which == b.FAST:
+        add_turning(passing, band, last, friction, error)
+    return passing, screws, ringing

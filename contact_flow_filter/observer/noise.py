@@ -1,0 +1,130 @@
+"""The passing noise of a residual: what no parameter explains, and what does not last.
+
+A component of it acts on one channel, or is a swing: an acceleration of one joint that its encoder and its
+link do not share, which reaches every channel through the inertia matrix. The levels of the steady
+components are learnt. The sudden ones follow from the signals, at outliers, jolts and reversals.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from contact_flow_filter import compiled as c
+from contact_flow_filter.observer import bands as b
+from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.values import WRENCH, Array
+
+KINDS = "at_rest", "in_motion", "ripple", "encoder", "inertia", "ringing"
+"""The first two act on a channel, and the others are swings."""
+AT_REST, _SWINGS = 0, 2
+VARIANCE, EVIDENCE = range(2)
+"""A level is a variance, and the number of steps that have borne on it."""
+_BRISK = 0.3  # [rad/s] at which half of the noise of motion has set in
+_STAMP_ERROR = 0.0002  # [s] of a driver on a real-time kernel
+_JOLT_STIFFNESS = 4000.0  # [N·m/rad] times the compliance, the share of a jolt that a link may not follow
+_RATE = 0.025  # of a level's logarithm in each step, which gives it a memory of about a second
+_EAGERNESS = 4.0  # over the evidence, adds to that: a level can fall a thousandfold in its first 1.5 s
+_MINOR = 0.1  # share of the expected variance under which a step says little about a component
+_OUTLIER = 6.0  # a squared error counts for no more than this many variances
+
+
+@cache
+def first_levels(joints: int) -> Array:
+    """As on the roughest arm, with no evidence; (2, bands, kinds, channels). It must not be changed."""
+    fast = (0.15, 0.03, 0.05), (1.0, 0.3, 0.3), (0, 0, 0.8), (0, 0, 1.0), (0, 0, 0.1), (0, 0, 0.5)
+    slow = (0.1, 0.02, 0.03), (0.5, 0.15, 0.15), (0, 0, 0.3), (0, 0, 1.0), (0, 0, 0.1), (0, 0, 0.5)
+    variances = np.array([[per_channel(joints, *kind) for kind in band] for band in (fast, slow)]) ** 2
+    return np.array([variances, 0 * variances])
+
+
+@c.kernel
+def activity(band: Array) -> float:
+    """0 at rest, and nearly 1 in brisk motion."""
+    speed = 0.0
+    for velocity in band[b.VELOCITY]:
+        speed += velocity**2
+    return math.sqrt(speed) / (math.sqrt(speed) + _BRISK)
+
+
+@c.inner_kernel
+def _weights(band: Array, ringing: Array, i: int, moving: float) -> tuple[float, ...]:
+    """Of each kind on channel i, for a level of one."""
+    return 1.0, moving, abs(band[b.VELOCITY, i]), band[b.ENCODER, i], band[b.ACCELERATION, i] ** 2, ringing[i]
+
+
+@c.inner_kernel
+def _add_swing(covariance: Array, inertia: Array, variance: float) -> None:
+    for i in range(len(inertia)):
+        for j in range(len(inertia)):
+            covariance[i, j] += variance * inertia[i] * inertia[j]
+
+
+@c.kernel
+def steady_covariance(band: Array, ringing: Array, levels: Array, inertia: Array) -> Array:
+    """`ringing` is the squared amplitude of each link's swing about its encoder."""
+    covariance, moving = np.zeros_like(inertia), activity(band)
+    for i in range(len(inertia)):
+        own, swing = band[b.WHITE, i], 0.0
+        for kind, weight in enumerate(_weights(band, ringing, i, moving)):
+            own += levels[kind, i] * weight * (kind < _SWINGS)
+            swing += levels[kind, i] * weight * (kind >= _SWINGS)
+        covariance[i, i] += own
+        if i >= WRENCH:
+            _add_swing(covariance, inertia[i], swing)
+    return covariance
+
+
+@c.kernel
+def add_sudden(covariance: Array, band: Array, inertia: Array, mean: Array, doubt: Array) -> None:
+    """`mean` and `doubt` are the parameters' estimate and its covariance."""
+    at = layout(len(inertia) - WRENCH)
+    for i in range(len(inertia)):
+        # A delay matters as the arm's own load changes; a push is not doubted for being quick.
+        rate, delay = min(band[b.RATE, i] ** 2, band[b.MODEL_RATE, i] ** 2), at.delay + (i >= WRENCH)
+        covariance[i, i] += band[b.SPIKE, i] ** 2 + rate * (_STAMP_ERROR**2 + doubt[delay, delay])
+    for i in range(WRENCH, len(inertia)):
+        k = at.compliance + i - WRENCH
+        left_behind = min(_JOLT_STIFFNESS**2 * (mean[k] ** 2 + doubt[k, k]), 0.25)
+        swing = (
+            band[b.JOLT, i] ** 2 + doubt[k, k] * band[b.BENDING, i] ** 2 + left_behind * band[b.JOLTING, i]
+        )
+        _add_swing(covariance, inertia[i], swing)
+
+
+@c.inner_kernel
+def _ascend(level: Array, added: float, direction: Array, white: Array) -> None:
+    """One step up the log-likelihood, in the variance's logarithm.
+
+    The component has `added` a variance along `direction`, which is whitened as the error `white` is.
+    """
+    seen = expected = 0.0
+    for i in range(len(white)):
+        seen, expected = seen + direction[i] * white[i], expected + direction[i] ** 2
+    weight = added * expected / (added * expected + _MINOR)
+    level[EVIDENCE] += weight
+    step = (
+        (_RATE + _EAGERNESS / (level[EVIDENCE] + 20))
+        * weight
+        * (min(seen**2 / (expected + 1e-30), _OUTLIER) - 1)
+    )
+    level[VARIANCE] = max(level[VARIANCE] * math.exp(step), 1e-12)
+
+
+@c.kernel
+def adapt(levels: Array, band: Array, ringing: Array, inertia: Array, whitening: Array, error: Array) -> None:
+    """Change one band's levels, after an `error` that was expected to be white once times `whitening`."""
+    white, moving = whitening @ error, activity(band)
+    channels, swings = whitening.T.copy(), inertia @ whitening.T
+    for i in range(len(error)):
+        for kind, weight in enumerate(_weights(band, ringing, i, moving)):
+            direction = channels[i] if kind < _SWINGS else swings[i]
+            _ascend(levels[:, kind, i], levels[VARIANCE, kind, i] * weight, direction, white)
+
+
+@c.kernel
+def adapt_unmodelled(levels: Array, added: Array, whitening: Array, error: Array) -> None:
+    """The same for the unmodelled error, whose drift has `added` a variance to each channel."""
+    white = whitening @ error
+    for i in range(len(error)):
+        _ascend(levels[:, i], added[i], whitening[:, i], white)
