@@ -69,11 +69,11 @@ class Correction:
         """0 after a long rest, and nearly 1 in brisk motion."""
         return self._measurements.drift.activity
 
-    def adopt(self) -> None:
-        """All that was learnt so far stands: no earlier estimate is tested again."""
+    def adopt(self) -> bool:
+        """Let all that was learnt stand, and test no earlier estimate again. Returns whether it fits now."""
         self._history = History(self._history.newest)
         self._expect()
-        self._judge(RELEASE)
+        return not self._judge(RELEASE)
 
     def change(self, block: slice, shift: Array | float, variances: Array | float) -> None:
         """Some parameters have just changed by about `shift`."""
@@ -84,7 +84,7 @@ class Correction:
 
     def update(self, time: float, trusting: bool) -> bool:
         """While `trusting`, the arm is taken to be untouched. Returns whether `model` is new."""
-        self.fast = fast = self._measurements.take(FAST, self.estimate, self.residual)
+        self.fast = self._measurements.take(FAST, self.estimate, self.residual)
         if renewed := time - self._stepped > 0.99 * STEP:
             self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
             self._stepped = time
@@ -95,7 +95,7 @@ class Correction:
         elif self._judge(PLAIN * self._threshold) and not trusting:
             self._expect()  # the arm has moved since the last step
             if renewed := self._judge(PLAIN * self._threshold):
-                self._explain(fast, self.estimate)
+                self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
                 self._expect()
                 self._judge(RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
@@ -164,11 +164,9 @@ class Correction:
 
     def _expect(self) -> None:
         """What the fast band is held against until the next step."""
-        forecast = self.estimate.forecast(self._measurements.lasting_regressor())
-        self._mean, self._lasting = (
-            self.estimate.present_mean,
-            self._allowance.around(self.estimate, forecast),
-        )
+        self._mean = self.estimate.present_mean
+        forecast = self.estimate.forecast(self._measurements.lasting(self.fast, self._mean).regressor)
+        self._lasting = self._allowance.around(self.estimate, forecast)
         self.model = forecast.doubt + forecast.drift + self._allowance.missing
 
     def _judge(self, threshold: float) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.observer.error_model import per_channel
+from contact_flow_filter.observer.error_model import layout, per_channel
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast
 from contact_flow_filter.values import WRENCH, Array
 
@@ -21,6 +21,7 @@ _OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is on
 _FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
 _WRONG_MODEL = 0.5, 0.4, 0.4  # [N, N·m, N·m] by which an arm may have changed, while no one was learning
 _UNCHECKED_TRAVEL = 3.0  # [rad] over which that much becomes possible
+_UNDOING = 0.1  # what was learnt as stiction may be a faint push, whose end then scores 10 at most
 _UNMEASURED = 1e12
 _WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
 
@@ -48,14 +49,20 @@ class Allowance:
         return np.array(self._wrong * min(estimate.travel / _UNCHECKED_TRAVEL, 1.0) ** 2)
 
     def around(self, estimate: Estimate, forecast: Forecast) -> Array:
-        return _total(forecast.doubt, forecast.drift, self._floor, self.wrong_model(estimate), self.live)
+        wrong = self.wrong_model(estimate)
+        return _total(*forecast[1:3], self._floor, wrong, self.live, estimate.mean, estimate.drifted)
 
 
 @c.kernel
-def _total(doubt: Array, drift: Array, floor: Array, wrong: Array, live: Array) -> Array:
+def _total(
+    doubt: Array, drift: Array, floor: Array, wrong: Array, live: Array, mean: Array, drifted: Array
+) -> Array:
     total = _OVERCONFIDENCE * doubt + drift
     for i in range(len(total)):
         total[i, i] += floor[i] + wrong[i] + _UNMEASURED * (not live[i])
+    at = layout(len(total) - WRENCH)
+    stiction = (mean * drifted[0])[at.stiction : at.friction]
+    total[WRENCH:, WRENCH:] += _UNDOING * np.outer(stiction, stiction)
     return total
 
 

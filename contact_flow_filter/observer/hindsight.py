@@ -59,8 +59,8 @@ class Hindsight:
         self._at_zeroing = max(learnt, now)
         self._time = self._doubted_since = self._proven_since = math.inf
         self._moved = 0.0
-        self.spoilt = bool(learnt - now > _POSSIBLE)
-        """Whether the zeroing is known to have had a push in it. One may have ended while it went on."""
+        self.spoilt = False
+        """Whether the zeroing is known to have had a push in it."""
 
     def judge(self, time: float, raw: Array) -> Fault | None:
         """A fault while the present touch may be such a release."""

@@ -68,12 +68,16 @@ class Measurements:
         )  # fmt: skip
         return Measurement(band[b.RESIDUAL], regressor, passing, screws, ringing)
 
-    def lasting_regressor(self) -> Array:
-        """The fast band's, without the swings and rates that its passing noise allows for."""
-        at = layout(len(self._momentum.residual) - WRENCH)
-        regressor: Array = self._regressors[b.FAST].copy()
-        regressor[:, at.delay : at.gain] = self._regressors[b.SLOW, :, at.delay : at.gain]
-        return regressor
+    def lasting(self, fast: Measurement, mean: Array) -> Measurement:
+        """With its swings and rates corrected by `mean`, and left out: its passing noise allows for them."""
+        at, momentum, regressor = layout(len(fast.residual) - WRENCH), self._momentum, fast.regressor.copy()
+        regressor[:, at.block("delay")] = 0.0
+        regressor[:, at.block("compliance")] -= (momentum.inertia * momentum.bands[b.FAST, b.BENDING])[
+            :, WRENCH:
+        ]
+        return fast._replace(
+            residual=fast.residual - (fast.regressor - regressor) @ mean, regressor=regressor
+        )
 
     def steady(self, which: int, estimate: Estimate) -> Array:
         """The passing covariance as it would be with no jolt and no ringing."""

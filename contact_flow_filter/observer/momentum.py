@@ -49,7 +49,7 @@ class MomentumObserver:
 
     def restart(self) -> None:
         """Forget the last sample, after a gap that cannot be integrated over."""
-        self._clock[_SINCE_RESTART] = 0
+        self._clock[_SINCE_RESTART] = self.felt[:] = 0
 
     def update(
         self, time: float, position: Array, velocity: Array, measured: Array, wrench_period: float
@@ -63,8 +63,8 @@ class MomentumObserver:
         )  # fmt: skip
 
     def weight(self) -> Array:
-        """What the sensors would read if the arm stood still in its lagged pose."""
-        return self._dynamics.terms(self.position, 0 * self.position)[1]
+        """What the sensors would read if the arm stood still in the slow band's pose."""
+        return self._dynamics.terms(self.bands[b.SLOW, b.POSITION, WRENCH:], 0 * self.position)[1]
 
     @property
     def correlation_time(self) -> float:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from contact_flow_filter.observer.bands import LOAD, RESIDUAL, SLOW
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.hindsight import ZEROING, Hindsight, Prior
 from contact_flow_filter.observer.momentum import MomentumObserver
@@ -53,18 +54,20 @@ class Zeroing:
 
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
-        self._correction.adopt()
+        fits = self._correction.adopt()
         signals, doubt = self._signals(), self._prior.doubt()[WRENCH:, WRENCH:]
+        fast = np.array([*signals[:2], self._momentum.residual])
         calibrated = np.array([*signals[:2], self._prior.correct(signals[2])])
         earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)
         self._probations = [
             Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
         ]
-        self._hindsight = Hindsight(self._correction, self._prior, signals, self._has_wrench)
-        self.fault = self.fault or (ZEROING if self._hindsight.spoilt else None)
+        self._hindsight = Hindsight(self._correction, self._prior, fast, self._has_wrench)
+        self.fault = self.fault or (None if fits else ZEROING)  # a push came or went meanwhile
         self.again = self.fault is not None
         return self.again
 
     def _signals(self) -> Array:
         momentum = self._momentum
-        return np.array([momentum.measured + momentum.residual, momentum.weight(), momentum.residual])
+        load, residual = momentum.bands[SLOW, [LOAD, RESIDUAL]]
+        return np.array([load, momentum.weight(), residual])
