@@ -107,6 +107,7 @@ setup(
             f"contact-flow-filter = {NAME}.cli.main:main",
             f"observer_node = {NAME}.ros.main:observer",
             f"estimator_node = {NAME}.ros.main:estimator",
+            f"combined_node = {NAME}.ros.main:combined",
             f"rviz_node = {NAME}.ros.main:rviz",
             f"sim_arm_node = {NAME}.ros.main:sim_arm",
         ]

@@ -108,6 +108,8 @@ def nodes(context: LaunchContext) -> list[Node]:
         if given[name].lower() not in TRUTH:
             raise ValueError(f"The launch argument '{name}' must be true or false, not '{given[name]}'.")
     on = {name for name in SWITCHES if TRUTH[given[name].lower()]}
+    if on >= {"observer", "estimator"}:
+        on = on - {"observer", "estimator"} | {"combined"}
     options = node_options(given, passed)
     frames = [
         f"--fixed-frame={given['fixed_frame']}",
@@ -123,7 +125,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             ros_arguments=["-p", "use_sim_time:=true"] if "use_sim_time" in on else None,
             output="both",
         )
-        for role in ("observer", "estimator", "rviz")
+        for role in ("combined", "observer", "estimator", "rviz")
         if role in on
     ]
 

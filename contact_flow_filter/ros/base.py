@@ -40,7 +40,8 @@ class ArmNode(Node):
 
     def __init__(self, name: str, parameters: dict[str, Any]) -> None:
         super().__init__(name)
-        logging.getLogger("contact_flow_filter").addHandler(_ToRos(self.get_logger()))
+        # One handler for the process, or two nodes would log each of the library's warnings twice.
+        logging.getLogger("contact_flow_filter").handlers = [_ToRos(self.get_logger())]
         self.progress = in_lines(self.get_logger().info)
         self.settings = Settings.from_parameters(parameters | ros_parameters(self))
         values = self.settings.to_parameters()

@@ -6,35 +6,38 @@ from collections import deque
 from typing import Any
 
 from sensor_msgs.msg import MultiDOFJointState, PointCloud2
-from std_msgs.msg import Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
-from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.filter.contact_filter import ContactFilter
 from contact_flow_filter.flow.proposers import InlineProposer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of
 from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.surface_cache import load_surface
-from contact_flow_filter.ros import link, outputs, qos
+from contact_flow_filter.ros import outputs, qos
 from contact_flow_filter.ros.base import ArmNode
+from contact_flow_filter.ros.link import Link, Reading
 from contact_flow_filter.ros.markers import blind_markers, contact_markers
 from contact_flow_filter.ros.meter import Meter
 from contact_flow_filter.tracker import build_filter
 from contact_flow_filter.values import Array, Contact, Fault
 
-_STALE = Fault("no_observer", "The observer's output is stale. Start observer_node in the same namespace.")
+_OTHER_ARM = Fault(
+    "other_arm",
+    "The observer has another URDF or other sensors, or is of another release. "
+    "Give both nodes the same parameters.",
+)
 
 
 class EstimatorNode(ArmNode):
-    def __init__(self, parameters: dict[str, Any]) -> None:
+    def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_estimator", parameters)
         self._filter: ContactFilter | None = None
         self._proposer: InlineProposer
         self._meter = Meter()
-        self._result: list[Contact] | Fault = _STALE
+        self._result: list[Contact] | Fault = link.why_silent()
         self._mount_pose: Array | None = None
-        self._observer_fault: Fault | None = None
+        self._link = link
         self._step_times: deque[float] = deque(maxlen=2000)
         self._contacts_out = self.create_publisher(MultiDOFJointState, "contacts", qos.OUTPUT)
         self._details_out = self.create_publisher(PointCloud2, "contacts/details", qos.OUTPUT)
@@ -42,8 +45,7 @@ class EstimatorNode(ArmNode):
         self._markers_out = self.create_publisher(MarkerArray, "contacts/markers", qos.OUTPUT)
         self._details_wanted = False
         self.begin()
-        self.create_subscription(Float64MultiArray, link.OBSERVATION_TOPIC, self._on_observation, qos.INPUT)
-        self.create_subscription(String, link.FAULT_TOPIC, self._on_observer_fault, qos.LATCHED)
+        link.open_receiver(self, self._on_reading)
         self.every(1 / self.settings.display_rate, self._display)
 
     def prepare(self, arm: Arm) -> None:
@@ -66,11 +68,7 @@ class EstimatorNode(ArmNode):
     def fault(self) -> Fault | None:
         self._details_wanted = self._details_out.get_subscription_count() > 0
         if self._meter.stale:
-            return (
-                self._observer_fault
-                if self._observer_fault and self.count_publishers(link.FAULT_TOPIC)
-                else _STALE
-            )
+            return self._link.why_silent()
         return self._result if isinstance(self._result, Fault) else None
 
     def caution(self) -> str:
@@ -84,20 +82,14 @@ class EstimatorNode(ArmNode):
             self._step_times.clear()
         return figures
 
-    def _on_observer_fault(self, message: String) -> None:
-        self._observer_fault = Fault(*message.data.split(" ", 1)) if message.data else None
-
-    def _on_observation(self, message: Float64MultiArray) -> None:
+    def _on_reading(self, reading: Reading) -> None:
         if not self._filter:
             return
-        self._mount_pose = link.detach_pose(message)
-        try:
-            sec, nanosec, stamp, observation = link.unpack(message, *self._sizes)
-        except ContactFlowError as error:
-            self._meter.tick(0.0)
-            self._result = Fault("other_arm", str(error))
-            return
+        sec, nanosec, stamp, sizes, observation, self._mount_pose = reading
         self._meter.tick(stamp)
+        if sizes != self._sizes:
+            self._result = _OTHER_ARM
+            return
         started = time.perf_counter()
         found = self._filter.step(observation) if observation else self._filter.release()
         self._result = result = contacts_in_root(self._mount_pose, found)

@@ -1,27 +1,127 @@
-"""The private topics from the observer to the estimator.
-
-One message carries a whole observation: the estimator has nothing to match up, and a lost message spoils no
-other. While nothing touches the arm, it is only the head.
-"""
+"""The way from the observer to the estimator: a call within one process, or two private topics."""
 
 import array
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from std_msgs.msg import Float64MultiArray
+from rclpy.node import Node
+from std_msgs.msg import Float64MultiArray, String
 
-from contact_flow_filter.errors import ContactFlowError
-from contact_flow_filter.values import Array, Noise, Observation
+from contact_flow_filter.ros import qos
+from contact_flow_filter.values import Array, Fault, Noise, Observation
 
 OBSERVATION_TOPIC = "contacts/_observation"
 FAULT_TOPIC = "contacts/_fault"
 _VERSION = 2
 _HEAD = 6  # version, joints, channels, the stamp's seconds and nanoseconds, time
 
+_NO_OBSERVER = Fault(
+    "no_observer", "The observer's output is stale. Start observer_node in the same namespace."
+)
+_UNEXPLAINED = Fault("settling", "Waiting for the observer's next sample.")
 
-def pack(observation: Observation, sec: int, nanosec: int, message: Float64MultiArray) -> None:
-    sizes = len(observation.position), len(observation.residual)
-    data = array.array("d", (_VERSION, *sizes, sec, nanosec, observation.time))
-    if observation.touched:
+
+class Reading(NamedTuple):
+    """What the observer made of one joint state."""
+
+    sec: int
+    nanosec: int
+    time: float
+    """The stamp on the observer's clock [s]."""
+    sizes: tuple[int, ...]
+    """How many joints and channels; empty if the observer is of another release."""
+    observation: Observation | None
+    """None while nothing touches the arm."""
+    pose: Array | None
+    """Of the arm's mount, if it has one."""
+
+
+class Link(ABC):
+    """Each node opens its own end."""
+
+    @abstractmethod
+    def open_sender(self, node: Node) -> None: ...
+
+    @abstractmethod
+    def open_receiver(self, node: Node, receive: Callable[[Reading], None]) -> None: ...
+
+    @abstractmethod
+    def send_reading(self, reading: Reading) -> None: ...
+
+    @abstractmethod
+    def send_fault(self, fault: Fault | None) -> None: ...
+
+    @abstractmethod
+    def why_silent(self) -> Fault:
+        """For a receiver that gets no readings."""
+
+    def send(self, sec: int, nanosec: int, observation: Observation, pose: Array | None) -> None:
+        sizes = len(observation.position), len(observation.residual)
+        touch = observation if observation.touched else None
+        self.send_reading(Reading(sec, nanosec, observation.time, sizes, touch, pose))
+
+
+class MemoryLink(Link):
+    """The estimator runs inside the observer's callback, on the observer's own arrays."""
+
+    def __init__(self) -> None:
+        self._receive: Callable[[Reading], None] = lambda _: None
+        self._fault: Fault | None = None
+
+    def open_sender(self, node: Node) -> None:
+        pass
+
+    def open_receiver(self, node: Node, receive: Callable[[Reading], None]) -> None:
+        self._receive = receive
+
+    def send_reading(self, reading: Reading) -> None:
+        self._receive(reading)
+
+    def send_fault(self, fault: Fault | None) -> None:
+        self._fault = fault
+
+    def why_silent(self) -> Fault:
+        return self._fault or _UNEXPLAINED  # the observer names the cause at its next look
+
+
+class TopicLink(Link):
+    """One message carries a whole reading: there is nothing to match up, and a lost one spoils no other."""
+
+    def __init__(self) -> None:
+        self._message = Float64MultiArray()
+        self._fault: Fault | None = None
+
+    def open_sender(self, node: Node) -> None:
+        self._readings_out = node.create_publisher(Float64MultiArray, OBSERVATION_TOPIC, qos.INPUT)
+        self._faults_out = node.create_publisher(String, FAULT_TOPIC, qos.LATCHED)
+
+    def open_receiver(self, node: Node, receive: Callable[[Reading], None]) -> None:
+        self._receiver = node
+        node.create_subscription(
+            Float64MultiArray, OBSERVATION_TOPIC, lambda message: receive(unpack(message)), qos.INPUT
+        )
+        node.create_subscription(String, FAULT_TOPIC, self._on_fault, qos.LATCHED)
+
+    def send_reading(self, reading: Reading) -> None:
+        pack(reading, self._message)
+        self._readings_out.publish(self._message)
+
+    def send_fault(self, fault: Fault | None) -> None:
+        self._faults_out.publish(String(data=f"{fault.name} {fault.message}" if fault else ""))
+
+    def why_silent(self) -> Fault:
+        return self._fault if self._fault and self._receiver.count_publishers(FAULT_TOPIC) else _NO_OBSERVER
+
+    def _on_fault(self, message: String) -> None:
+        self._fault = Fault(*message.data.split(" ", 1)) if message.data else None
+
+
+def pack(reading: Reading, message: Float64MultiArray) -> None:
+    """The head, then the observation if there is one, then the pose, which starts at the data offset."""
+    data = array.array("d", (_VERSION, *reading.sizes, reading.sec, reading.nanosec, reading.time))
+    if observation := reading.observation:
         noise = observation.noise
         data.append(noise.correlation_time)
         for values in (
@@ -32,43 +132,27 @@ def pack(observation: Observation, sec: int, nanosec: int, message: Float64Multi
             noise.model,
         ):
             data.frombytes(values.tobytes())
+    message.layout.data_offset = 0 if reading.pose is None else len(data)
+    if reading.pose is not None:
+        data.frombytes(reading.pose.tobytes())
     message.data = data
 
 
-def unpack(
-    message: Float64MultiArray, joints: int, channels: int
-) -> tuple[int, int, float, Observation | None]:
-    """The stamp's seconds and nanoseconds, the time, and the observation if the arm is touched."""
-    if tuple(message.data[:3]) != (_VERSION, joints, channels):
-        raise ContactFlowError(
-            "The observer has another URDF or other sensors, or is of another release. "
-            "Give both nodes the same parameters."
+def unpack(message: Float64MultiArray) -> Reading:
+    data, pose = message.data, None
+    if len(data) < _HEAD or data[0] != _VERSION:
+        return Reading(0, 0, 0.0, (), None, None)
+    if start := message.layout.data_offset:
+        data, pose = data[:start], np.reshape(data[start:], (4, 4))
+    (joints, channels, sec, nanosec), time = map(int, data[1 : _HEAD - 1]), data[_HEAD - 1]
+    observation = None
+    if len(data) > _HEAD:
+        values = np.frombuffer(data)[_HEAD + 1 :]
+        sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
+        position, lagged, residual = (
+            values[:joints],
+            values[joints : 2 * joints],
+            values[2 * joints : 2 * joints + channels],
         )
-    sec, nanosec, time = message.data[3:_HEAD]
-    if len(message.data) == _HEAD:
-        return int(sec), int(nanosec), time, None
-    values = np.frombuffer(message.data)[_HEAD + 1 :]
-    sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
-    position, lagged, residual = (
-        values[:joints],
-        values[joints : 2 * joints],
-        values[2 * joints : 2 * joints + channels],
-    )
-    noise = Noise(sensor, model, message.data[_HEAD])
-    return int(sec), int(nanosec), time, Observation(time, position, lagged, residual, noise, True)
-
-
-def attach_pose(pose: Array | None, message: Float64MultiArray) -> None:
-    """After `pack`: the pose of the arm's mount, if it has one. The data offset says where it starts."""
-    message.layout.data_offset = 0 if pose is None else len(message.data)
-    if pose is not None:
-        message.data.frombytes(pose.tobytes())
-
-
-def detach_pose(message: Float64MultiArray) -> Array | None:
-    """Before `unpack`."""
-    if not (start := message.layout.data_offset):
-        return None
-    pose = np.reshape(message.data[start:], (4, 4))
-    del message.data[start:]
-    return pose
+        observation = Observation(time, position, lagged, residual, Noise(sensor, model, data[_HEAD]), True)
+    return Reading(sec, nanosec, time, (joints, channels), observation, pose)

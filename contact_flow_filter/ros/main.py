@@ -2,15 +2,14 @@
 
 import argparse
 import gc
-import importlib
 import logging
 import os
 import re
 import signal
 import sys
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,19 @@ from contact_flow_filter.errors import ContactFlowError
 
 
 def observer() -> None:
-    _run("observer_node", "ObserverNode", "contact_observer")
+    _run("observer_node", ["contact_observer"], _linked_nodes)
 
 
 def estimator() -> None:
-    _run("estimator_node", "EstimatorNode", "contact_estimator")
+    _run("estimator_node", ["contact_estimator"], _linked_nodes)
+
+
+def combined() -> None:
+    _run("combined_node", ["contact_observer", "contact_estimator"], _linked_nodes)
 
 
 def sim_arm() -> None:
-    _run("sim_arm_node", "SimArmNode", "sim_arm", ("scenario", "joint_rate", "worn", "await_contacts"))
+    _run("sim_arm_node", ["sim_arm"], _simulator, ("scenario", "joint_rate", "worn", "await_contacts"))
 
 
 def rviz() -> None:
@@ -76,13 +79,48 @@ def ros_session(arguments: list[str]) -> Iterator[Any]:
         rclpy.try_shutdown()
 
 
-def _run(executable: str, class_name: str, node_name: str, also: Collection[str] = ()) -> None:
+def _run(
+    executable: str,
+    node_names: Sequence[str],
+    build: Callable[[Sequence[str], dict[str, Any]], Iterator[Any]],
+    also: Collection[str] = (),
+) -> None:
     with _plain_exit():
         options, ros_arguments = _parse(_parser(executable))
-        parameters = _parameters(options, _namespace(node_name, ros_arguments), also)
-        with ros_session([executable, *ros_arguments]) as executor:
-            node = getattr(importlib.import_module(f"{__package__}.{executable}"), class_name)(parameters)
-            _spin(node, executor)
+        namespaces = {_namespace(name, ros_arguments) for name in node_names}
+        if len(namespaces) > 1:
+            raise ContactFlowError(
+                f"Both nodes need one namespace, but have {' and '.join(sorted(namespaces))}. "
+                "Give -r __ns:=/name, with no node's name before it."
+            )
+        parameters = _parameters(options, namespaces.pop(), also)
+        with ros_session([executable, *ros_arguments]) as executor, ExitStack() as built:
+            built.callback(logging.shutdown)
+            for node in build(node_names, parameters):
+                built.callback(node.destroy_node)
+                executor.add_node(node)
+            _spin(executor)
+
+
+def _linked_nodes(names: Sequence[str], parameters: dict[str, Any]) -> Iterator[Any]:
+    """Each imports only what it runs."""
+    from contact_flow_filter.ros.link import MemoryLink, TopicLink
+
+    link = MemoryLink() if len(names) > 1 else TopicLink()
+    if "contact_observer" in names:
+        from contact_flow_filter.ros.observer_node import ObserverNode
+
+        yield ObserverNode(parameters, link)
+    if "contact_estimator" in names:
+        from contact_flow_filter.ros.estimator_node import EstimatorNode
+
+        yield EstimatorNode(parameters, link)
+
+
+def _simulator(_: Sequence[str], parameters: dict[str, Any]) -> Iterator[Any]:
+    from contact_flow_filter.ros.sim_arm_node import SimArmNode
+
+    yield SimArmNode(parameters)
 
 
 @contextmanager
@@ -136,16 +174,13 @@ def _parameters(options: argparse.Namespace, namespace: str, also: Collection[st
     return read_parameters(files, [*shared.values(), *options.param], options.preset, namespace, also)
 
 
-def _spin(node: Any, executor: Any) -> None:
+def _spin(executor: Any) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    executor.add_node(node)
     gc.freeze()  # a full collection of all that was imported would hold up dozens of samples
     try:
         while not stop.is_set():
             executor.spin_once(timeout_sec=0.1)
     finally:
         executor.shutdown()
-        node.destroy_node()
-        logging.shutdown()

@@ -4,7 +4,6 @@ from typing import Any
 
 from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
 from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
@@ -12,8 +11,9 @@ from contact_flow_filter.observer.mounted import MountedObserver
 from contact_flow_filter.observer.observer import Observer, rehearse
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.mount import wrench_in_root
-from contact_flow_filter.ros import link, qos
+from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ArmNode
+from contact_flow_filter.ros.link import Link
 from contact_flow_filter.ros.meter import Meter
 from contact_flow_filter.ros.outputs import set_vector
 from contact_flow_filter.values import WRENCH, Fault, Observation
@@ -22,15 +22,15 @@ from contact_flow_filter.values import WRENCH, Fault, Observation
 class ObserverNode(ArmNode):
     changeable = ("payload.mass", "payload.com")
 
-    def __init__(self, parameters: dict[str, Any]) -> None:
+    def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_observer", parameters)
         self._observer: Observer | None = None
         self._stamps, self._joints, self._wrenches = Clock(), Meter(), Meter()
         self._fault: Fault | None = None
         self._unmatched: Fault | None = None
-        self._packed, self._torque, self._wrench = Float64MultiArray(), JointState(), WrenchStamped()
-        self._link = self.create_publisher(Float64MultiArray, link.OBSERVATION_TOPIC, qos.INPUT)
-        self._fault_link = self.create_publisher(String, link.FAULT_TOPIC, qos.LATCHED)
+        self._torque, self._wrench = JointState(), WrenchStamped()
+        self._link = link
+        link.open_sender(self)
         self._torque_out = self.create_publisher(JointState, "external_torque", qos.OUTPUT)
         self._wrench_out = self.create_publisher(WrenchStamped, "external_wrench", qos.OUTPUT)
         self._torque_wanted = self._wrench_wanted = False
@@ -73,7 +73,7 @@ class ObserverNode(ArmNode):
         return self._unmatched or Fault("no_joint_states", stale)
 
     def fault_changed(self, fault: Fault | None) -> None:
-        self._fault_link.publish(String(data=f"{fault.name} {fault.message}" if fault else ""))
+        self._link.send_fault(fault)
 
     def figures(self, seconds: float) -> dict[str, str]:
         return self._joints.figures("joint states", seconds) | self._wrenches.figures("base wrench", seconds)
@@ -118,9 +118,7 @@ class ObserverNode(ArmNode):
             self._fault = result
             return
         self._fault = None
-        link.pack(result, stamp.sec, stamp.nanosec, self._packed)
-        link.attach_pose(self._mounted.pose, self._packed)
-        self._link.publish(self._packed)
+        self._link.send(stamp.sec, stamp.nanosec, result, self._mounted.pose)
         self._publish_residual(result, stamp)
 
     def _publish_residual(self, observation: Observation, stamp: Any) -> None:

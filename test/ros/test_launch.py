@@ -75,7 +75,7 @@ def test_a_parent_keeps_its_arguments_and_its_driver(commands):
         ExecuteProcess(cmd=["sh", "-c", "sleep 2; echo still driving"], output="screen")""",
         *("seed:=abc", "gravity:=true", "rviz:=view.rviz", "calibration:=true", "filter.min_force:=3"),
     )
-    assert [node.split()[0] for node in nodes] == ["estimator_node", "observer_node"]
+    assert [node.split()[0] for node in nodes] == ["combined_node"]
     for node in nodes:
         assert {"--preset=fr3", "--shared=effort_sign:=-1", "--shared=filter.min_force:=3"} <= set(
             node.split()
@@ -92,6 +92,7 @@ def test_two_arms_share_no_arguments(commands):
     )
     right, left = nodes
     assert ("__ns:=/left" in left, "urdf" in left, "gen3" in left) == (True, True, True)
+    assert left.startswith("observer_node")
     assert right.split() == ["estimator_node", "--ros-args", "-r", "__ns:=/right"]
 
 
