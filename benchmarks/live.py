@@ -36,7 +36,7 @@ class Rig:
         from rclpy.serialization import serialize_message
         from sensor_msgs.msg import JointState, MultiDOFJointState
 
-        from contact_flow_filter.ros.outputs import set_vector
+        from contact_flow_filter.messages.outputs import set_vector
 
         arm, surface = load_arm(urdf)
         self.urdf, self.messages = urdf, []

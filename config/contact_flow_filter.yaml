@@ -67,3 +67,9 @@
       provider: "auto"
       # Pairs of points drawn in each call.
       samples: 100
+
+    regions:
+      # A file of buttons, sliders and zones. It may be set while running.
+      file: ""
+      # Each NAME=NEWTONS overrides the file's threshold. They may be set while running.
+      # thresholds: [first, second]

@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from contact_flow_filter.errors import ContactFlowError
     from contact_flow_filter.estimator import ContactEstimator
     from contact_flow_filter.files import reference_urdf
+    from contact_flow_filter.regions.panel import Buttons
     from contact_flow_filter.settings import Payload, Settings
     from contact_flow_filter.values import Belief, Contact, Fault
 
 __all__ = [
     "Belief",
+    "Buttons",
     "Contact",
     "ContactEstimator",
     "ContactFlowError",
@@ -24,6 +26,7 @@ __all__ = [
 
 _MODULES = {
     "Belief": "values",
+    "Buttons": "regions.panel",
     "Contact": "values",
     "ContactEstimator": "estimator",
     "ContactFlowError": "errors",

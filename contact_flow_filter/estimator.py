@@ -10,13 +10,18 @@ from contact_flow_filter.errors import ContactFlowError, SettingsError
 from contact_flow_filter.observer.mounted import MountedObserver
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.progress import Progress, no_progress
+from contact_flow_filter.regions.definition import Region
+from contact_flow_filter.regions.panel import Buttons, Panel
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
+from contact_flow_filter.robot.links import with_link_points
+from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root, wrench_in_root
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.tracker import build_filter
 from contact_flow_filter.values import WRENCH, Array, Belief, Contact, Fault, Observation
+
+_NO_SAMPLE = Fault("no_joint_states", "No joint sample has come yet. Call add_joints.")
 
 
 class ContactEstimator:
@@ -29,9 +34,12 @@ class ContactEstimator:
         if not urdf:
             raise SettingsError("No URDF was given. Name the arm's URDF file with --urdf.")
         self.arm = Arm(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings.joints)
+        self._has_base_sensor = settings.use_base_wrench
         self._observer = Observer(self.arm, settings)
         self._mounted = MountedObserver(self._observer, self.arm, settings)
         self.surface = load_surface(self.arm, progress)
+        self._panel = Panel.from_settings(self.arm, self.surface, settings.regions)
+        self._fault: Fault | None = _NO_SAMPLE
         self._filter, _ = build_filter(self.arm, self.surface, settings, False, progress)
         self.observation: Observation | None = None
         """What the observer made of the last joint sample: the residual and its noise. None while blind."""
@@ -50,6 +58,23 @@ class ContactEstimator:
     def mount_pose(self) -> Array | None:
         """How those joints have moved the arm from where it is with them at zero; 4 by 4, or None if none."""
         return self._mounted.pose
+
+    @property
+    def external_torque(self) -> Array | None:
+        """What contacts put on each joint at the last sample [N·m]; None while the observer is blind."""
+        return self.observation.residual[-len(self.joint_names) :] if self.observation else None
+
+    @property
+    def external_wrench(self) -> Array | None:
+        """The same for their force and moment about the root link's origin; None without a base sensor."""
+        if not self.observation or not self._has_base_sensor:
+            return None
+        return wrench_in_root(self.mount_pose, self.observation.residual[:WRENCH])
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        """From `regions.file`, with the thresholds that hold now."""
+        return self._panel.regions
 
     def add_other_joints(self, time: float, positions: Mapping[str, float]) -> None:
         """Positions [rad or m] of joints off the chain, by name, at `time` [s]. Others are ignored."""
@@ -71,10 +96,24 @@ class ContactEstimator:
             None if velocity is None else _values(velocity, count, "velocity"),
         )
         if isinstance(observation, Fault):
-            self.observation = None
+            self.observation, self._fault = None, observation
             return observation
         self.observation = observation
-        return contacts_in_root(self.mount_pose, self._filter.step(observation))
+        found = contacts_in_root(self.mount_pose, self._filter.step(observation))
+        if isinstance(found, Fault):
+            self._fault = found
+            return found
+        self._fault, found = None, with_link_points(self.arm, observation.position, self.mount_pose, found)
+        self._panel.update(observation.time, observation.position, self.mount_pose, found, self.belief)
+        return found
+
+    def buttons(self) -> Buttons | Fault:
+        """The regions at the last sample; or a `Fault` if they cannot be known."""
+        return self._fault or self._panel.buttons
+
+    def set_threshold(self, region: str, force: float) -> None:
+        """The force that presses a region from now on [N]."""
+        self._panel.set_thresholds({each.name: each.threshold for each in self.regions} | {region: force})
 
     def belief(self) -> Belief:
         """Samples of where each of the last contacts may be; none while blind."""
@@ -91,6 +130,8 @@ class ContactEstimator:
         self._observer.reset()
         self._mounted.reset()
         self._filter.reset()
+        self._panel.reset()
+        self.observation, self._fault = None, _NO_SAMPLE
 
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on."""

@@ -92,6 +92,16 @@ class FlowSettings(_Group):
     samples: int = Field(default=100, ge=10, le=2000, description="Pairs of points drawn in each call.")
 
 
+class RegionSettings(_Group):
+    file: str = Field(
+        default="", description="A file of buttons, sliders and zones. It may be set while running."
+    )
+    thresholds: tuple[str, ...] = Field(
+        default=(),
+        description="Each NAME=NEWTONS overrides the file's threshold. They may be set while running.",
+    )
+
+
 class Settings(_Group):
     """All that can be set. A parameter's name is the path to it, such as `filter.min_force`."""
 
@@ -121,6 +131,7 @@ class Settings(_Group):
     observer: ObserverSettings = ObserverSettings()
     filter: FilterSettings = FilterSettings()
     flow: FlowSettings = FlowSettings()
+    regions: RegionSettings = RegionSettings()
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":

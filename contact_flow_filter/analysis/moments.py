@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from contact_flow_filter.estimator import ContactEstimator
-from contact_flow_filter.robot.links import with_link_points
-from contact_flow_filter.robot.mount import wrench_in_root
-from contact_flow_filter.values import WRENCH, Array, Belief, Contact, Fault
+from contact_flow_filter.regions.panel import Buttons
+from contact_flow_filter.values import Array, Belief, Contact, Fault
 
 GAP = Fault(
     "no_joint_states",
@@ -32,6 +31,7 @@ class Moment(NamedTuple):
     """External, about the root link's origin; None without a base sensor."""
     mount: Array | None = None
     """As `ContactEstimator.mount_pose`."""
+    buttons: Buttons | None = None
     belief: Belief | None = None
     """Only in moments that are kept for display."""
 
@@ -42,13 +42,11 @@ class Moment(NamedTuple):
 
 def moment_of(estimator: ContactEstimator, stamp: int, time: float, result: list[Contact] | Fault) -> Moment:
     """Right after `add_joints` gave `result`."""
-    observation, mount = estimator.observation, estimator.mount_pose
-    if observation is None or isinstance(result, Fault):
+    observation, buttons = estimator.observation, estimator.buttons()
+    if observation is None or isinstance(result, Fault) or isinstance(buttons, Fault):
         return Moment(stamp, time, result)
-    position, residual = observation.position, observation.residual
-    result = with_link_points(estimator.arm, position, mount, result)
-    wrench = wrench_in_root(mount, residual[:WRENCH]) if len(residual) > len(position) else None
-    return Moment(stamp, time, result, position, residual[-len(position) :], wrench, mount)
+    external = estimator.external_torque, estimator.external_wrench
+    return Moment(stamp, time, result, observation.position, *external, estimator.mount_pose, buttons)
 
 
 def on_timeline(moments: Iterable[Moment], start: float = 0.0, silence: float = 0.0) -> Iterator[Moment]:

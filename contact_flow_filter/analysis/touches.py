@@ -11,7 +11,6 @@ from contact_flow_filter.analysis.moments import Moment
 from contact_flow_filter.values import Array, Contact, Fault
 
 _MOST_KEPT = 128  # samples of one contact, evenly spread
-_LINGER = 5.0  # [s] in which a contact that is gone may come back under its id
 _NEAR, _ALIKE = 0.02, 0.1  # a point that is off by this [m] weighs as a force that is off by this share
 
 
@@ -39,10 +38,14 @@ def size_of(vector: Array) -> float:
 
 
 class TouchLog:
-    """Its memory does not grow with a contact's length. `keep` may add to the moments that it holds on to."""
+    """Its memory does not grow with a contact's length.
 
-    def __init__(self, keep: Callable[[Moment], Moment] = lambda moment: moment) -> None:
-        self._keep = keep
+    `keep` may add to the moments that it holds on to. A contact that is gone may come back under its id for
+    `linger` seconds.
+    """
+
+    def __init__(self, keep: Callable[[Moment], Moment] = lambda moment: moment, linger: float = 5.0) -> None:
+        self._keep, self._linger = keep, linger
         self._open: dict[int, _Samples] = {}
 
     def add(self, moment: Moment) -> list[Touch]:
@@ -53,7 +56,7 @@ class TouchLog:
             if contact.id not in self._open:
                 self._open[contact.id] = _Samples(moment)
             self._open[contact.id].add(moment, contact, self._keep)
-        over = [number for number, samples in self._open.items() if moment.time - samples.end > _LINGER]
+        over = [number for number, samples in self._open.items() if moment.time - samples.end > self._linger]
         return [self._open.pop(number).touch() for number in over]
 
     def finish(self) -> list[Touch]:

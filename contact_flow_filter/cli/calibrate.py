@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from contact_flow_filter.cli.console import logger, progress
+from contact_flow_filter.cli.sensitivity import surveyed
+from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import replacing
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.calibrate import calibrate, learn_from
@@ -17,10 +19,11 @@ _BASE = [
 ]
 
 
-def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path) -> None:
+def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path, picture: Path | None = None) -> None:
     arm = Arm(urdf, with_published_joints(settings, urdf, bag.messages()).joints)
     with replacing(out) as scratch:
-        fit = calibrate(arm, settings, learn_from(arm, settings, bag.messages("Calibrating", progress)))
+        run = learn_from(arm, settings, bag.messages("Calibrating", progress))
+        fit = calibrate(arm, settings, run)
         names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]
         rows = list(zip(names, fit.before.round(3).tolist(), fit.after.round(3).tolist(), strict=True))
         rows = rows[0 if settings.use_base_wrench else WRENCH :]
@@ -34,7 +37,11 @@ def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path) -> None:
     print(f"{'RMS residual on held-out data':32}{'before':>8}{'after':>8}")
     for name, before, after in rows:
         print(f"{name:32}{before:8.3f}{after:8.3f}")
-    print(f"The smallest force that can be felt at the wrist is about {fit.smallest_force:.1f} N.")
+    try:
+        learnt = [(record.position, record.sensitivity) for record in run.records[len(run.records) // 2 :]]
+        print("", *surveyed(arm, settings, learnt, picture).lines(), "", sep="\n")
+    except RobotError as error:  # a calibration needs no meshes
+        logger.warning("The smallest force that is felt cannot be given. %s", error)
     print(f"Wrote {out}. Use it with -p calibration:={out}")
     for warning in fit.warnings:
         logger.warning(warning)

@@ -1,11 +1,15 @@
 """`check`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from contact_flow_filter.cli.console import progress
 from contact_flow_filter.cli.housekeeping import library_folder, unwinding
 from contact_flow_filter.cli.inputs import urdf_from
+from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
+from contact_flow_filter.cli.sensitivity import surveyed, tests_during
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.flow.runtime import open_model
 from contact_flow_filter.recording.bag import Bag
@@ -19,17 +23,25 @@ from contact_flow_filter.settings import Settings
 _LONGEST = 30.0  # [s] of a bag
 
 
-def run_check(bag: Bag | None, settings: Settings, seconds: float) -> bool:
+def run_check(
+    bag: Bag | None,
+    settings: Settings,
+    seconds: float,
+    picture: Path | None = None,
+    inputs: Sequence[Path] = (),
+) -> bool:
     """Print each finding, and return whether none is a fault."""
     faults = 0
-    for finding in _findings(bag, settings, seconds):
+    for finding in _findings(bag, settings, seconds, picture, inputs):
         print(f"{finding.level:7}{finding.subject:14}{finding.text}", flush=True)
         faults += finding.level == "FAULT"
     print(f"\nFaults: {faults or 'none'}.")
     return not faults
 
 
-def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[Finding]:
+def _findings(
+    bag: Bag | None, settings: Settings, seconds: float, picture: Path | None, inputs: Sequence[Path]
+) -> Iterator[Finding]:
     messages, urdf, arm = [], None, None
     try:
         if bag:
@@ -54,8 +66,14 @@ def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[F
             )
     except ContactFlowError as error:
         yield Finding("FAULT", "URDF", str(error))
-    if not arm:
+    if not (arm and urdf):
         return
+    if picture:
+        protect(
+            [picture],
+            [*files_of_arm(urdf, settings), *files_of_estimator(settings), *inputs],
+            bag.path if bag else None,
+        )
     for subject, step in (("meshes", _meshes), ("flow model", _flow_model)):
         try:
             yield Finding("ok", subject, step(arm, settings))
@@ -65,6 +83,22 @@ def _findings(bag: Bag | None, settings: Settings, seconds: float) -> Iterator[F
         yield from inspect(arm, settings, messages) if messages else ()
     except ContactFlowError as error:
         yield Finding("FAULT", "model fit", str(error))
+    yield _sensitivity(arm, settings, messages, picture)
+
+
+def _sensitivity(
+    arm: Arm, settings: Settings, messages: list[tuple[bool, Any]], picture: Path | None
+) -> Finding:
+    try:
+        if not (tests := tests_during(arm, settings, messages)):
+            return Finding("note", "sensitivity", "It is unknown, since the estimator stays blind.")
+        lines = [
+            *surveyed(arm, settings, tests, picture).lines(),
+            *([f"Wrote {picture}."] if picture else []),
+        ]
+    except ContactFlowError as error:
+        return Finding("FAULT" if picture else "note", "sensitivity", f"It cannot be given. {error}")
+    return Finding("ok", "sensitivity", f"\n{'':21}".join(lines))
 
 
 def _meshes(arm: Arm, settings: Settings) -> str:

@@ -30,6 +30,9 @@ BagPath = Annotated[
     Path,
     typer.Argument(metavar="BAG", help="A bag's folder, or an .mcap, .db3 or .bag file.", parser=expanded),
 ]
+BagOrLive = Annotated[
+    Path | None, typer.Argument(metavar="[BAG]", help="Without one, listen to the topics.", parser=expanded)
+]
 UrdfPath = Annotated[Path | None, _path("FILE", "The arm's URDF.", "--urdf")]
 UrdfOrRecorded = Annotated[
     Path | None, _path("FILE", "The arm's URDF.  [default: from robot_description]", "--urdf")
@@ -46,6 +49,7 @@ Namespace = Annotated[
 ]
 JointTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: joint_states]")]
 WrenchTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: base_wrench]")]
+Picture = Annotated[Path | None, _path("OUT.png", "The arm, coloured by the smallest force that is felt.")]
 Start = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.")]
 End = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.", show_default=False)]
 
@@ -116,6 +120,7 @@ def replay(
 def calibrate(
     bag: BagPath,
     out: Annotated[Path, _path("FILE", "Use it with -p calibration:=FILE.")],
+    picture: Picture = None,
     urdf: UrdfOrRecorded = None,
     preset: Preset = None,
     params: Files = None,
@@ -135,20 +140,18 @@ def calibrate(
     description = urdf_from(settings, recording)
     # The calibration that the settings name is not read, and may be renewed.
     models = files_of_estimator(settings.model_copy(update={"calibration": ""}))
-    protect([out], [*files_of_arm(description, settings), *models, *(params or [])], bag)
+    protect([out, picture], [*files_of_arm(description, settings), *models, *(params or [])], bag)
     from contact_flow_filter.cli.calibrate import run_calibrate
 
-    run_calibrate(recording, description, settings, out)
+    run_calibrate(recording, description, settings, out, picture)
 
 
 @app.command()
 def check(
-    bag: Annotated[
-        Path | None,
-        typer.Argument(metavar="[BAG]", help="Without one, listen to the topics.", parser=expanded),
-    ] = None,
+    bag: BagOrLive = None,
     urdf: UrdfOrRecorded = None,
     seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen to the topics.")] = 5.0,
+    picture: Picture = None,
     preset: Preset = None,
     params: Files = None,
     values: Values = None,
@@ -163,8 +166,80 @@ def check(
     from contact_flow_filter.cli.inputs import bag_from, settings_from
 
     settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
-    raise typer.Exit(
-        0 if run_check(bag_from(bag, settings, start, end) if bag else None, settings, seconds) else 1
+    recording = bag_from(bag, settings, start, end) if bag else None
+    raise typer.Exit(0 if run_check(recording, settings, seconds, picture, params or []) else 1)
+
+
+@app.command()
+def mark(
+    regions: Annotated[Path, _path("FILE", "The regions file to add to. It is made if need be.")],
+    name: Annotated[str, typer.Option(help="Of the new region.")],
+    bag: BagOrLive = None,
+    kind: Annotated[str, typer.Option(help="button, slider or zone.")] = "button",
+    radius: Annotated[float, typer.Option(metavar="METRES")] = 0.04,
+    threshold: Annotated[float, typer.Option(metavar="NEWTONS")] = 5.0,
+    presses: Annotated[int, typer.Option(min=1, max=20, help="Of each point, when listening.")] = 3,
+    urdf: UrdfOrRecorded = None,
+    preset: Preset = None,
+    params: Files = None,
+    values: Values = None,
+    namespace: Namespace = None,
+    joint_topic: JointTopic = None,
+    wrench_topic: WrenchTopic = None,
+    start: Start = 0.0,
+    end: End = math.inf,
+) -> None:
+    """Define a button, a slider or a zone by touching the spot."""
+    from contact_flow_filter.cli.inputs import bag_from, settings_from
+    from contact_flow_filter.cli.mark import run_mark
+
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    fields = {"name": name, "kind": kind, "radius": radius, "threshold": threshold}
+    recording = bag_from(bag, settings, start, end) if bag else None
+    run_mark(recording, settings, params or [], regions, fields, presses)
+
+
+@app.command()
+def evaluate(
+    spots: Annotated[Path, _path("FILE", "A regions file. Each region's point is a marked spot.")],
+    bag: BagOrLive = None,
+    cues: Annotated[
+        Path | None, _path("FILE", "For a bag: a CSV of each press's start, end and spot.")
+    ] = None,
+    weight: Annotated[
+        float | None, typer.Option(metavar="KG", min=0.01, max=100, help="It is hung on each spot.")
+    ] = None,
+    presses: Annotated[int, typer.Option(min=1, max=100, help="Of each spot, when listening.")] = 3,
+    slack: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, max=30, help="Not scored, either side of a cue.")
+    ] = 1.0,
+    untouched: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, max=86400, help="To wait for phantoms, when listening.")
+    ] = 30.0,
+    out: Annotated[Path | None, _path("OUT", "A CSV with a row for each press.")] = None,
+    urdf: UrdfOrRecorded = None,
+    preset: Preset = None,
+    params: Files = None,
+    values: Values = None,
+    namespace: Namespace = None,
+    joint_topic: JointTopic = None,
+    wrench_topic: WrenchTopic = None,
+    start: Start = 0.0,
+    end: End = math.inf,
+) -> None:
+    """Measure detection, errors and phantoms on your own arm."""
+    if bool(bag) != bool(cues):
+        raise SettingsError(
+            "Give a bag with --cues FILE, a CSV with the columns start, end and spot; or neither, "
+            "to be guided."
+        )
+    from contact_flow_filter.cli.evaluate import Trial, run_evaluate
+    from contact_flow_filter.cli.inputs import bag_from, settings_from
+
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    recording = bag_from(bag, settings, start, end) if bag else None
+    run_evaluate(
+        recording, settings, params or [], Trial(spots, cues, weight, presses, slack, untouched), out
     )
 
 

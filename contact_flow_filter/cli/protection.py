@@ -95,6 +95,8 @@ def files_of_estimator(settings: Settings) -> Iterator[Path]:
         yield expanded(settings.flow.model)
     if settings.calibration:
         yield expanded(settings.calibration)
+    if settings.regions.file:
+        yield expanded(settings.regions.file)
 
 
 def _identity(path: Path) -> object:

@@ -1,10 +1,10 @@
 """`replay`."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from contact_flow_filter.analysis.moments import Moment, moment_of, on_timeline
 from contact_flow_filter.analysis.spells import Blindness
@@ -75,12 +75,14 @@ def settings_for(bag: Bag, urdf: Urdf, settings: Settings) -> Settings:
 
 def replayed(bag: Bag, estimator: ContactEstimator) -> Iterator[Moment]:
     """Timed from the start of the bag."""
+    return on_timeline(estimated(estimator, bag.messages("Replaying", progress)), *margins(bag))
+
+
+def estimated(estimator: ContactEstimator, messages: Iterable[tuple[bool, Any]]) -> Iterator[Moment]:
     gc.freeze()  # else every full collection would go through all that was imported
-    messages = bag.messages("Replaying", progress)
     others = estimator.add_other_joints if estimator.mount_joint_names else None
     fed = feed(estimator.joint_names, messages, estimator.add_wrench, estimator.add_joints, others)
-    moments = (moment_of(estimator, at.sec * 10**9 + at.nanosec, time, result) for at, time, result in fed)
-    return on_timeline(moments, *margins(bag))
+    return (moment_of(estimator, at.sec * 10**9 + at.nanosec, time, result) for at, time, result in fed)
 
 
 def warn_of(blindness: Blindness) -> None:

@@ -23,17 +23,19 @@ def contact_markers(types: Any, frame: str, contacts: Sequence[Contact]) -> Any:
         # The length grows with the root of the force, so that both 2 N and 100 N fit on the screen.
         direction, length = contact.force / size, 0.04 + 0.04 * size**0.5
         tail = contact.position - length * direction
-        point = _marker(types, frame, "point", contact.id, types.Marker.SPHERE, colour, (0.025, 0.025, 0.025))
+        point = marker_of(
+            types, frame, "point", contact.id, types.Marker.SPHERE, colour, (0.025, 0.025, 0.025)
+        )
         set_vector(point.pose.position, contact.position)
-        arrow = _marker(types, frame, "force", contact.id, types.Marker.ARROW, colour, (0.015, 0.038, 0.05))
+        arrow = marker_of(types, frame, "force", contact.id, types.Marker.ARROW, colour, (0.015, 0.038, 0.05))
         arrow.points = [set_vector(types.Point(), end) for end in (tail, contact.position - 0.01 * direction)]
         # An arrow may point at the viewer, so its label stands aside, on a line from its tail.
         aside = np.array([-direction[1], direction[0], 0.0])
         aside *= math.copysign(1.0, aside @ tail)
         foot = tail + _ASIDE * aside + [0.0, 0.0, _ASIDE]
-        line = _marker(types, frame, "line", contact.id, types.Marker.LINE_LIST, colour, (0.003, 0.0, 0.0))
+        line = marker_of(types, frame, "line", contact.id, types.Marker.LINE_LIST, colour, (0.003, 0.0, 0.0))
         line.points = [set_vector(types.Point(), end) for end in (tail, foot)]
-        label = _text(types, frame, "label", contact.id, colour, 0.05, f"{contact.link}\n{size:.1f} N")
+        label = text_marker(types, frame, "label", contact.id, colour, 0.05, f"{contact.link}\n{size:.1f} N")
         set_vector(label.pose.position, foot + np.array([0.0, 0.0, 0.06]))
         markers += [point, arrow, line, label]
     return types.MarkerArray(markers=markers)
@@ -41,17 +43,19 @@ def contact_markers(types: Any, frame: str, contacts: Sequence[Contact]) -> Any:
 
 def blind_markers(types: Any, frame: str, fault: Fault) -> Any:
     colour = "#d9a400" if fault.passing else "#ff2020"
-    disc = _marker(types, frame, "blind", 0, types.Marker.CYLINDER, colour, (0.6, 0.6, 0.005))
-    sign = _text(types, frame, "blind", 1, colour, 0.15, "BLIND")
-    reason = _text(types, frame, "blind", 2, colour, 0.05, textwrap.fill(fault.message, 44))
+    disc = marker_of(types, frame, "blind", 0, types.Marker.CYLINDER, colour, (0.6, 0.6, 0.005))
+    sign = text_marker(types, frame, "blind", 1, colour, 0.15, "BLIND")
+    reason = text_marker(types, frame, "blind", 2, colour, 0.05, textwrap.fill(fault.message, 44))
     sign.pose.position.z, reason.pose.position.z = 1.48, 1.38 - 0.03 * len(reason.text.splitlines())
     return types.MarkerArray(markers=[_cleared(types, frame), disc, sign, reason])
 
 
-def _text(types: Any, frame: str, group: str, number: int, colour: str, height: float, text: str) -> Any:
+def text_marker(
+    types: Any, frame: str, group: str, number: int, colour: str, height: float, text: str
+) -> Any:
     """Lighter than its colour, to be read on a dark ground."""
     scale = _SPACE * height, 0.0, height
-    marker = _marker(types, frame, group, number, types.Marker.TEXT_VIEW_FACING, colour, scale)
+    marker = marker_of(types, frame, group, number, types.Marker.TEXT_VIEW_FACING, colour, scale)
     tint, marker.text = marker.color, text
     tint.r, tint.g, tint.b = (0.35 + 0.65 * value for value in (tint.r, tint.g, tint.b))
     return marker
@@ -63,7 +67,7 @@ def _cleared(types: Any, frame: str) -> Any:
     return marker
 
 
-def _marker(
+def marker_of(
     types: Any, frame: str, group: str, number: int, kind: int, colour: str, scale: tuple[float, ...]
 ) -> Any:
     """Its stamp is zero, so RViz draws it whatever clock the driver is on."""

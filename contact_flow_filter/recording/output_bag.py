@@ -16,6 +16,7 @@ from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.files import NO_SCRATCH_ROOM, scratch_folder, writing
 from contact_flow_filter.messages import markers, outputs
+from contact_flow_filter.messages.regions import JoyMessages, region_markers
 from contact_flow_filter.recording.bag_file import BagFile
 from contact_flow_filter.recording.stand_ins import STORE, TYPES
 from contact_flow_filter.robot.links import link_pose
@@ -62,6 +63,7 @@ class OutputBag:
         self._header = header = self._contacts.header
         self._torque = TYPES.JointState(header=header, name=list(estimator.joint_names))
         self._wrench = TYPES.WrenchStamped(header=header)
+        self._joys = JoyMessages(TYPES)
         self._epoch: int | None = None
         self._now = 0
         self._fault: Fault | None = None
@@ -81,6 +83,8 @@ class OutputBag:
             self._write("/contacts", contacts)
             self._write("/contacts/details", outputs.details(TYPES, self._header, moment.contacts))
             self._write_residual(moment)
+        if moment.buttons and (joy := self._joys.due(self._header, moment.time, moment.buttons)):
+            self._write("/contacts/buttons", joy)
         changed = (fault and fault.name) != (self._fault and self._fault.name)
         if changed or moment.time - self._reported_at >= _REPORT:
             self._fault, self._reported_at = fault, moment.time
@@ -107,7 +111,10 @@ class OutputBag:
             self._write("/contacts/markers", markers.blind_markers(TYPES, arm.root_link, moment.result))
             return
         assert moment.position is not None
-        self._write("/contacts/markers", markers.contact_markers(TYPES, arm.root_link, moment.result))
+        assert moment.buttons is not None
+        shown = markers.contact_markers(TYPES, arm.root_link, moment.result)
+        shown.markers += region_markers(TYPES, self._estimator.regions, moment.buttons)
+        self._write("/contacts/markers", shown)
         self._write("/contacts/particles", outputs.particles(TYPES, self._header, self._estimator.belief()))
         frames = []
         for link in [link for link in arm.links if link != arm.root_link]:

@@ -78,7 +78,7 @@ class TorqueTable(_Table):
     """A row for each sample."""
 
     def __init__(self, file: TextIO, joint_names: Sequence[str], with_base: bool) -> None:
-        self._names = [*map(_text, joint_names), *(_BASE if with_base else ())]
+        self._names = [*map(as_text, joint_names), *(_BASE if with_base else ())]
         super().__init__(file, ["stamp", *self._names, "fault"])
 
     def add(self, moment: Moment) -> None:
@@ -90,7 +90,7 @@ class TorqueTable(_Table):
 def _cells(contact: Contact) -> list[object]:
     return [
         contact.id,
-        _text(contact.link),
+        as_text(contact.link),
         *_fixed(contact.position, 5),
         *_fixed(contact.force, 3),
         f"{contact.probability:.3f}",
@@ -108,6 +108,6 @@ def _seconds(stamp: int) -> str:
     return f"{stamp // 10**9}.{stamp % 10**9:09d}"
 
 
-def _text(name: str) -> str:
+def as_text(name: str) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     return "'" + name if name[:1] in "=+-@\t\r" else name

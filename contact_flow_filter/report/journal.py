@@ -16,7 +16,7 @@ MOST_TOUCHES = 5000
 DOTS = 40
 """Samples of each contact's belief that are shown."""
 _MOST_SCENES = 4000
-_INTERVALS, _ALL_INTERVALS = 3000, 40000  # of one curve, and of all contacts' together
+_INTERVALS, _ALL_INTERVALS = 2000, 16000  # of one curve, and of all contacts' together
 
 
 class Journal:

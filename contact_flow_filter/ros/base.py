@@ -7,19 +7,21 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from contact_flow_filter.errors import ContactFlowError, RobotError
+from contact_flow_filter.errors import ContactFlowError, RobotError, SettingsError
+from contact_flow_filter.messages import outputs
 from contact_flow_filter.parameters import own_parameters
 from contact_flow_filter.progress import in_lines
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.chain_finder import ChainFinder
+from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.settings import Settings, declared
 from contact_flow_filter.values import Fault
 
@@ -105,6 +107,9 @@ class ArmNode(Node):
         """What is amiss although the node works."""
         return ""
 
+    def admit(self, settings: Settings, changed: Collection[str]) -> None:
+        """Raise a `ContactFlowError` to refuse settings that are about to be taken."""
+
     def settings_changed(self) -> None:
         pass
 
@@ -142,17 +147,18 @@ class ArmNode(Node):
             if not message.data.strip():
                 raise RobotError(f"The description on {topic} is empty. Publish the arm's URDF there.")
             self._take(Urdf.from_text(message.data, topic))
-        except RobotError as error:
+        except (RobotError, SettingsError) as error:
             self._refuse(error)
 
-    def _refuse(self, error: RobotError) -> None:
+    def _refuse(self, error: ContactFlowError) -> None:
         self._drop_arm()
-        self._unready = Fault("bad_urdf", str(error))
+        self._unready = Fault("bad_urdf" if isinstance(error, RobotError) else "bad_settings", str(error))
 
     def _on_parameters(self, parameters: Iterable[Any]) -> SetParametersResult:
         changes = own_parameters({parameter.name: parameter.value for parameter in parameters})
         try:
             settings = Settings.from_parameters(self.settings.to_parameters() | changes)
+            self.admit(settings, changes.keys())
         except ContactFlowError as error:
             return SetParametersResult(successful=False, reason=str(error))
         if settings != self.settings:
@@ -164,7 +170,7 @@ class ArmNode(Node):
         if self._finder:
             try:
                 self._find_arm(self._finder)
-            except RobotError as error:
+            except (RobotError, SettingsError) as error:
                 self._refuse(error)
         fault, now = self._unready or self.fault(), time.monotonic()
         if fault != self._reported:
@@ -177,16 +183,8 @@ class ArmNode(Node):
             self._unlogged = None if logged else fault  # one that the throttle drops is tried again
         figures = {} if self._unready else self.figures(now - self._reported_at)
         self._reported, self._reported_at = fault, now
-        status = DiagnosticStatus(
-            name=self.get_fully_qualified_name().lstrip("/"), hardware_id="contact_flow_filter"
-        )
-        if fault:
-            status.level = DiagnosticStatus.WARN if fault.passing else DiagnosticStatus.ERROR
-            status.message, figures["fault"] = fault.message, fault.name
-        else:
-            status.level = DiagnosticStatus.WARN if self.caution() else DiagnosticStatus.OK
-            status.message = self.caution() or "OK"
-        status.values = [KeyValue(key=key, value=value) for key, value in figures.items()]
+        name, caution = self.get_fully_qualified_name().lstrip("/"), "" if fault else self.caution()
+        status = outputs.status(TYPES, name, fault, caution, figures)
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)

@@ -3,24 +3,32 @@
 import statistics
 import time
 from collections import deque
+from collections.abc import Collection
 from typing import Any
 
-from sensor_msgs.msg import MultiDOFJointState, PointCloud2
+from sensor_msgs.msg import Joy, MultiDOFJointState, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
+from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.filter.contact_filter import ContactFilter
 from contact_flow_filter.flow.proposers import InlineProposer
+from contact_flow_filter.messages import outputs
+from contact_flow_filter.messages.markers import blind_markers, contact_markers
+from contact_flow_filter.messages.regions import JoyMessages, region_markers
+from contact_flow_filter.regions.definition import thresholds_from
+from contact_flow_filter.regions.panel import Panel
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of
 from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.surface_cache import load_surface
-from contact_flow_filter.ros import outputs, qos
+from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ArmNode
 from contact_flow_filter.ros.link import Link, Reading
-from contact_flow_filter.ros.markers import blind_markers, contact_markers
+from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.ros.meter import Meter
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.tracker import build_filter
-from contact_flow_filter.values import Array, Contact, Fault
+from contact_flow_filter.values import Array, Belief, Contact, Fault
 
 _OTHER_ARM = Fault(
     "other_arm",
@@ -30,6 +38,8 @@ _OTHER_ARM = Fault(
 
 
 class EstimatorNode(ArmNode):
+    changeable = ("regions.file", "regions.thresholds")
+
     def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_estimator", parameters)
         self._filter: ContactFilter | None = None
@@ -43,7 +53,9 @@ class EstimatorNode(ArmNode):
         self._details_out = self.create_publisher(PointCloud2, "contacts/details", qos.OUTPUT)
         self._particles_out = self.create_publisher(PointCloud2, "contacts/particles", qos.OUTPUT)
         self._markers_out = self.create_publisher(MarkerArray, "contacts/markers", qos.OUTPUT)
-        self._details_wanted = False
+        self._buttons_out = self.create_publisher(Joy, "contacts/buttons", qos.OUTPUT)
+        self._joys = JoyMessages(TYPES)
+        self._details_wanted = self._buttons_wanted = False
         self.begin()
         link.open_receiver(self, self._on_reading)
         self.every(1 / self.settings.display_rate, self._display)
@@ -51,9 +63,11 @@ class EstimatorNode(ArmNode):
     def prepare(self, arm: Arm) -> None:
         self.forget()
         surface = load_surface(arm, self.progress)
+        self._skin = arm, surface
+        self._panel = Panel.from_settings(arm, surface, self.settings.regions)
         self._filter, self._proposer = build_filter(arm, surface, self.settings, True, self.progress)
         self._sizes = arm.joint_count, len(channels_of(arm, self.settings).bodies)
-        self._contacts = outputs.ContactsMessage(arm.root_link)
+        self._contacts = outputs.ContactsMessage(TYPES, arm.root_link)
         self.get_logger().info(f"Proposals come from: {self._proposer.description}.")
 
     def forget(self) -> None:
@@ -65,8 +79,19 @@ class EstimatorNode(ArmNode):
         self.forget()
         super().destroy_node()
 
+    def admit(self, settings: Settings, changed: Collection[str]) -> None:
+        if not (names := set(self.changeable) & set(changed)):
+            return
+        if not self._filter:
+            raise ContactFlowError("The regions can be changed once the node is ready. Try again then.")
+        if "regions.file" in names:
+            self._panel = Panel.from_settings(*self._skin, settings.regions)
+        else:
+            self._panel.set_thresholds(thresholds_from(settings.regions.thresholds))
+
     def fault(self) -> Fault | None:
         self._details_wanted = self._details_out.get_subscription_count() > 0
+        self._buttons_wanted = self._buttons_out.get_subscription_count() > 0
         if self._meter.stale:
             return self._link.why_silent()
         return self._result if isinstance(self._result, Fault) else None
@@ -96,8 +121,16 @@ class EstimatorNode(ArmNode):
         self._step_times.append(time.perf_counter() - started)
         if not isinstance(result, Fault):
             self._contacts_out.publish(self._contacts.fill(sec, nanosec, result))
+            position = observation.position if observation else None
+            buttons = self._panel.update(stamp, position, self._mount_pose, result, self._belief)
+            if self._buttons_wanted and (joy := self._joys.due(self._contacts.header, stamp, buttons)):
+                self._buttons_out.publish(joy)
             if self._details_wanted:
-                self._details_out.publish(outputs.details(self._contacts.header, result))
+                self._details_out.publish(outputs.details(TYPES, self._contacts.header, result))
+
+    def _belief(self) -> Belief:
+        assert self._filter
+        return belief_in_root(self._mount_pose, self._filter.belief())
 
     def _display(self) -> None:
         markers, particles = (
@@ -108,10 +141,11 @@ class EstimatorNode(ArmNode):
         header, fault = self._contacts.header, self.fault()
         if fault or isinstance(self._result, Fault):
             if markers and fault:
-                self._markers_out.publish(blind_markers(header.frame_id, fault))
+                self._markers_out.publish(blind_markers(TYPES, header.frame_id, fault))
             return
-        belief = belief_in_root(self._mount_pose, self._filter.belief())
         if markers:
-            self._markers_out.publish(contact_markers(header.frame_id, self._result))
+            shown = contact_markers(TYPES, header.frame_id, self._result)
+            shown.markers += region_markers(TYPES, self._panel.regions, self._panel.buttons)
+            self._markers_out.publish(shown)
         if particles:
-            self._particles_out.publish(outputs.particles(header, belief))
+            self._particles_out.publish(outputs.particles(TYPES, header, self._belief()))

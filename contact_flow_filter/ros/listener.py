@@ -1,6 +1,8 @@
-"""Listening to a driver for a while, for `check`."""
+"""Listening to a driver for the commands."""
 
 import time
+from collections import deque
+from collections.abc import Callable, Generator
 from typing import Any
 
 from contact_flow_filter.errors import ContactFlowError
@@ -9,14 +11,13 @@ from contact_flow_filter.ros.main import ros_session
 from contact_flow_filter.settings import Settings
 
 _DISCOVERY = 3.0  # [s] to wait for the first message
+_SILENCE = 10.0  # [s] after which a driver counts as gone
 
 
 def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], Urdf | None]:
     """The messages, as `Bag.messages` gives them, and the URDF if no file is named."""
     with ros_session([]) as executor:
-        from geometry_msgs.msg import WrenchStamped
         from rclpy.node import Node
-        from sensor_msgs.msg import JointState
         from std_msgs.msg import String
 
         from contact_flow_filter.ros import qos
@@ -24,11 +25,7 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
         node, topics = Node("contact_check"), settings.topics
         messages: list[tuple[bool, Any]] = []
         texts: list[str] = []
-        for topic in (topics.joint_states, *topics.other_joint_states):
-            node.create_subscription(JointState, topic, lambda m: messages.append((True, m)), qos.INPUT)
-        node.create_subscription(
-            WrenchStamped, topics.base_wrench, lambda m: messages.append((False, m)), qos.INPUT
-        )
+        _subscribe(node, settings, messages.append)
         node.create_subscription(
             String, topics.robot_description, lambda m: texts.append(m.data), qos.LATCHED
         )
@@ -65,3 +62,39 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
                 f"Set topics.{name}, or {otherwise}."
             )
     return messages, None if settings.urdf else Urdf.from_text(texts[-1], topics.robot_description)
+
+
+def stream(settings: Settings) -> Generator[tuple[bool, Any], None, None]:
+    """The same messages as they come, until it is closed."""
+    with ros_session([]) as executor:
+        from rclpy.node import Node
+
+        node, waiting = Node("contact_listener"), deque[tuple[bool, Any]]()
+        _subscribe(node, settings, waiting.append)
+        executor.add_node(node)
+        try:
+            end = time.monotonic() + _SILENCE
+            while time.monotonic() < end:
+                executor.spin_once(timeout_sec=0.1)
+                while waiting:
+                    is_joint_state, message = waiting.popleft()
+                    yield is_joint_state, message
+                    end = time.monotonic() + _SILENCE if is_joint_state else end
+        finally:
+            executor.shutdown()
+            node.destroy_node()
+    raise ContactFlowError(
+        f"The joint states on {settings.topics.joint_states} have stopped. Check the driver."
+    )
+
+
+def _subscribe(node: Any, settings: Settings, take: Callable[[tuple[bool, Any]], None]) -> None:
+    from geometry_msgs.msg import WrenchStamped
+    from sensor_msgs.msg import JointState
+
+    from contact_flow_filter.ros import qos
+
+    topics = settings.topics
+    for topic in (topics.joint_states, *topics.other_joint_states):
+        node.create_subscription(JointState, topic, lambda m: take((True, m)), qos.INPUT)
+    node.create_subscription(WrenchStamped, topics.base_wrench, lambda m: take((False, m)), qos.INPUT)

@@ -6,6 +6,7 @@ from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
+from contact_flow_filter.messages.outputs import set_vector
 from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
 from contact_flow_filter.observer.mounted import MountedObserver
 from contact_flow_filter.observer.observer import Observer, rehearse
@@ -15,7 +16,6 @@ from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ArmNode
 from contact_flow_filter.ros.link import Link
 from contact_flow_filter.ros.meter import Meter
-from contact_flow_filter.ros.outputs import set_vector
 from contact_flow_filter.values import WRENCH, Fault, Observation
 
 

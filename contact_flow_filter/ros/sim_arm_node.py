@@ -22,12 +22,13 @@ from std_msgs.msg import Float64MultiArray, String
 
 from contact_flow_filter.errors import RobotError, SettingsError
 from contact_flow_filter.files import reference_urdf
+from contact_flow_filter.messages.outputs import ContactsMessage, set_vector
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ros_parameters
-from contact_flow_filter.ros.outputs import ContactsMessage, set_vector
+from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
 from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
@@ -115,7 +116,7 @@ class SimArmNode(Node):
     def _drive(self, samples: Iterator[Sample]) -> None:
         settings = self._settings
         joints, wrench = JointState(name=self._arm.joint_names), WrenchStamped()
-        truth = ContactsMessage(self._arm.root_link)
+        truth = ContactsMessage(TYPES, self._arm.root_link)
         wrench.header = joints.header = truth.header
         epoch, start = self.get_clock().now().nanoseconds, time.monotonic()
         for sample in samples:

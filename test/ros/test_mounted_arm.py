@@ -12,12 +12,12 @@ from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import JointState, MultiDOFJointState
 
 from contact_flow_filter import Settings
+from contact_flow_filter.messages.outputs import set_vector
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface_cache import load_surface
-from contact_flow_filter.ros.outputs import set_vector
 
 TEXT, HEIGHT = adding(second_arm("floor"), to=carried("prismatic")), 0.4
 

@@ -16,9 +16,10 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import JointState, MultiDOFJointState
 from std_msgs.msg import String
 
+from contact_flow_filter.messages.markers import blind_markers
 from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ArmNode, ros_parameters
-from contact_flow_filter.ros.markers import blind_markers
+from contact_flow_filter.ros.message_types import TYPES
 
 
 def test_a_preset_in_a_namespace_with_a_bad_description_and_no_home(graph, tmp_path, monkeypatch):
@@ -108,6 +109,8 @@ def test_a_dump_of_the_parameters_loads_back(ros, tmp_path):
 
 
 def test_spaces_in_text_are_narrower_than_a_letter_is_high():
-    texts = [marker for marker in blind_markers("base", Fault("a", "Some words.")).markers if marker.text]
+    texts = [
+        marker for marker in blind_markers(TYPES, "base", Fault("a", "Some words.")).markers if marker.text
+    ]
     assert texts
     assert all(0 < marker.scale.x < marker.scale.z for marker in texts)

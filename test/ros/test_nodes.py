@@ -23,7 +23,7 @@ from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
-from contact_flow_filter.ros.outputs import DETAILS, PARTICLES, set_vector
+from contact_flow_filter.messages.outputs import DETAILS, PARTICLES, set_vector
 
 URDF = "-p", f"urdf:={reference_urdf()}"
 

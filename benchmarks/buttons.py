@@ -1,0 +1,102 @@
+"""Six buttons on worn Pandas without a base sensor, uncalibrated: python -m benchmarks.buttons
+
+Each press is of 10 N, for a second, within 1 cm of a button's centre and in a new random pose. All figures
+are simulated.
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.common import hardware, load_arm, table, urdf_path
+from benchmarks.worn import answers
+from contact_flow_filter import ContactEstimator, Settings
+from contact_flow_filter.regions.definition import Region
+from contact_flow_filter.regions.panel import Panel
+from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
+from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
+
+PRESS = Scenario(pushes=((0.5, 1.5),), length=2.0, ramp=0.1, forces=(10.0, 10.0))
+# Each is the point of the skin nearest to these, 8 cm from its neighbour.
+SPOTS = {
+    "forearm 1": ("panda_link5", (0.0, 0.065, -0.22)),
+    "forearm 2": ("panda_link5", (0.0, 0.095, -0.145)),
+    "forearm 3": ("panda_link5", (0.0, 0.115, -0.067)),
+    "forearm 4": ("panda_link5", (0.0, 0.13, 0.012)),
+    "hand 1": ("panda_hand", (0.03, -0.04, 0.035)),
+    "hand 2": ("panda_hand", (0.03, 0.04, 0.035)),
+}
+
+
+def spot_on(
+    arm: Arm, surface: Surface, name: str, link: str, near: Iterable[float]
+) -> tuple[Region, Surface]:
+    """A button, and the skin within 1 cm of its centre: given that, the simulator pushes nowhere else."""
+    body, pose = arm.links[link]
+    faces = np.arange(*surface.starts[body : body + 2])
+    points = (surface.centres[faces] - pose[:3, 3]) @ pose[:3, :3]
+    centre = points[np.linalg.norm(points - list(near), axis=1).argmin()]
+    faces = faces[np.linalg.norm(points - centre, axis=1) < 0.01]
+    fields = {field: getattr(surface, field)[faces] for field in ("centres", "normals", "bodies", "links")}
+    return Region(name=name, link=link, point=centre.tolist()), surface._replace(
+        starts=np.zeros(2, int), **fields
+    )
+
+
+def presses(
+    estimator: ContactEstimator, panel: Panel, samples: Iterable[Sample]
+) -> Iterator[tuple[float, str]]:
+    """When each button went down."""
+    estimator.reset()
+    panel.reset()
+    for time, _, found in answers(estimator, samples):
+        if isinstance(found, list) and estimator.observation:
+            before = panel.buttons.pressed
+            now = panel.update(time, estimator.observation.position, None, found, estimator.belief).pressed
+            if now is not before:
+                yield from ((time, name) for name, down in now.items() if down and not before[name])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--arms", type=int, default=4)
+    parser.add_argument("--presses", type=int, default=5, help="Of each button on each arm.")
+    parser.add_argument("--minutes", type=int, default=15, help="Of untouched work on each arm.")
+    parser.add_argument("--lever", type=float, default=0.0, help="The least about some joint [m].")
+    options = parser.parse_args()
+    arm, surface = load_arm(urdf_path("panda"))
+    spots = [spot_on(arm, surface, name, *spot) for name, spot in SPOTS.items()]
+    estimator = ContactEstimator(urdf_path("panda"), Settings(use_base_wrench=False))
+    panel, length = Panel(arm, surface, [region for region, _ in spots]), PRESS.move + PRESS.length
+    outcomes, unbidden = {name: Counter[str]() for name in SPOTS}, 0
+    for seed in range(options.arms):
+        worn = Installation.worn(seed)
+        for number, (region, skin) in enumerate(spots * bool(options.presses)):
+            scenario = replace(PRESS, lever=options.lever)
+            samples = simulate(arm, skin, scenario, options.presses, 10 * seed + number, worn)
+            fired = list(presses(estimator, panel, samples))
+            for trial in range(options.presses):
+                names = [name for time, name in fired if time // length == trial]
+                outcomes[region.name][
+                    "right" if names == [region.name] else "wrong" if names else "none"
+                ] += 1
+        if options.minutes:
+            samples = simulate(arm, surface, SCENARIOS["work"], options.minutes, seed, worn)
+            unbidden += len(list(presses(estimator, panel, samples)))
+    outcomes["all"] = sum(outcomes.values(), Counter())
+    titles = {"right": "Only that one, once", "wrong": "Another, or twice", "none": "None"}
+    print(
+        table(
+            [{"Button": name} | {titles[key]: str(n[key]) for key in titles} for name, n in outcomes.items()]
+        )
+    )
+    print(f"{unbidden} presses in {options.arms * options.minutes} minutes of untouched work. {hardware()}")
+
+
+if __name__ == "__main__":
+    main()

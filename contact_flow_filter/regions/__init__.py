@@ -1,0 +1,1 @@
+"""Named patches of the skin, as buttons, sliders and zones."""
