@@ -76,6 +76,16 @@ class ContactEstimator:
         """From `regions.file`, with the thresholds that hold now."""
         return self._panel.regions
 
+    @property
+    def stamp(self) -> float:
+        """The time that the last answer is for [s]: the one given, unless that had to be repaired."""
+        return self._observer.stamp
+
+    @property
+    def notes(self) -> list[str]:
+        """What is amiss with the input although the estimator works, such as a dropped channel."""
+        return self._observer.judge.notes
+
     def add_other_joints(self, time: float, positions: Mapping[str, float]) -> None:
         """Positions [rad or m] of joints off the chain, by name, at `time` [s]. Others are ignored."""
         self._mounted.add_other_joints(float(time), positions)

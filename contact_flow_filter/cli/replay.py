@@ -81,8 +81,15 @@ def replayed(bag: Bag, estimator: ContactEstimator) -> Iterator[Moment]:
 def estimated(estimator: ContactEstimator, messages: Iterable[tuple[bool, Any]]) -> Iterator[Moment]:
     gc.freeze()  # else every full collection would go through all that was imported
     others = estimator.add_other_joints if estimator.mount_joint_names else None
-    fed = feed(estimator.joint_names, messages, estimator.add_wrench, estimator.add_joints, others)
-    return (moment_of(estimator, at.sec * 10**9 + at.nanosec, time, result) for at, time, result in fed)
+    fed = feed(
+        estimator.joint_names,
+        messages,
+        estimator.add_wrench,
+        estimator.add_joints,
+        others,
+        lambda: estimator.stamp,
+    )
+    return (moment_of(estimator, *answer) for answer in fed)
 
 
 def warn_of(blindness: Blindness) -> None:

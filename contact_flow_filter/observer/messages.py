@@ -67,3 +67,7 @@ class Clock:
         if self._epoch is None:
             self._epoch = stamp.sec
         return float(stamp.sec - self._epoch + 1e-9 * stamp.nanosec)
+
+    def nanoseconds(self, seconds: float) -> int:
+        """The way back, to a stamp since the driver's own epoch."""
+        return (self._epoch or 0) * 10**9 + round(seconds * 1e9)

@@ -41,6 +41,11 @@ class MountedObserver:
         """Back to the last instant whose acceleration the positions have shown."""
         self._step = 0.0, 0.0  # time and size of the last sudden acceleration that they have not
 
+    @property
+    def stamp(self) -> float:
+        """See `Observer.stamp`."""
+        return self._observer.stamp
+
     def reset(self) -> None:
         """Forget the mount's positions."""
         self._mount.reset()
@@ -57,6 +62,7 @@ class MountedObserver:
             return self._observer.add_joints(time, position, effort, velocity)
         placement = self._mount.at(time)
         if isinstance(placement, Fault):
+            self._observer.stamp = time
             return placement
         if placement is not self._placement:
             self._observer.dynamics.move_base(placement.gravity, placement.twist)

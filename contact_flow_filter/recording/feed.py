@@ -31,11 +31,13 @@ def with_published_joints(settings: Settings, urdf: Urdf, messages: Iterable[tup
 
 def observe(
     observer: Observer, arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]]
-) -> Iterator[tuple[Any, float, Observation | Fault]]:
+) -> Iterator[tuple[int, float, Observation | Fault]]:
     """`feed`, for an observer alone."""
     mounted = MountedObserver(observer, arm, settings)
     others = mounted.add_other_joints if mounted.joint_names else None
-    return feed(arm.joint_names, messages, observer.add_wrench, mounted.add_joints, others)
+    return feed(
+        arm.joint_names, messages, observer.add_wrench, mounted.add_joints, others, lambda: observer.stamp
+    )
 
 
 def feed(
@@ -43,15 +45,19 @@ def feed(
     messages: Iterable[tuple[bool, Any]],
     add_wrench: Callable[[float, Array], None],
     add_joints: Callable[[float, Array, Array, Array | None], Result],
-    add_other_joints: Callable[[float, Mapping[str, float]], None] | None = None,
-) -> Iterator[tuple[Any, float, Result | Fault]]:
-    """For each joint state of the arm: its stamp, its time, and what `add_joints` made of it."""
+    add_other_joints: Callable[[float, Mapping[str, float]], None] | None,
+    answered: Callable[[], float],
+) -> Iterator[tuple[int, float, Result | Fault]]:
+    """For each joint state of the arm: its stamp [ns], its time, and what `add_joints` made of it.
+
+    `answered` gives the time of that answer. A repeated or late message has no answer of its own.
+    """
     clock, picker = Clock(), JointPicker(joint_names)
     usable, unusable, reason = False, 0, "There is no joint state between --start and --end."
-    fewest, fewest_at = 0, -math.inf
+    fewest, fewest_at, last = 0, -math.inf, math.nan
     for is_joint_state, message in messages:
-        stamp = message.header.stamp
-        time = clock.seconds(stamp)
+        header = message.header.stamp
+        stamp, time = header.sec * 10**9 + header.nanosec, clock.seconds(header)
         if not is_joint_state:
             add_wrench(time, wrench_of(message))
             continue
@@ -62,7 +68,10 @@ def feed(
         picked = picker.pick(message)
         if not isinstance(picked, Fault):
             usable, fewest, fewest_at = True, len(message.name), time
-            yield stamp, time, add_joints(time, *picked)
+            result, when = add_joints(time, *picked), answered()
+            if when != last or isinstance(result, Fault):
+                yield stamp if when == time else clock.nanoseconds(when), when, result
+            last = when
             continue
         unusable, reason = unusable + 1, picked.message
         if not usable and unusable > _HOPELESS:

@@ -3,7 +3,7 @@
 import math
 import time
 
-from contact_flow_filter.observer.pace import paced, stale_after
+from contact_flow_filter.streams.pace import paced, stale_after
 
 
 class Meter:

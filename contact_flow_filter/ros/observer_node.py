@@ -25,6 +25,7 @@ class ObserverNode(ArmNode):
     def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_observer", parameters)
         self._observer: Observer | None = None
+        self._kept: Observer | None = None  # a description of the same arm must not cost what was learnt
         self._stamps, self._joints, self._wrenches = Clock(), Meter(), Meter()
         self._fault: Fault | None = None
         self._unmatched: Fault | None = None
@@ -50,8 +51,11 @@ class ObserverNode(ArmNode):
             )
 
     def prepare(self, arm: Arm) -> None:
-        observer = Observer(arm, self.settings)
-        rehearse(arm, self.progress)
+        if self._kept and self._kept.models(arm):
+            observer = self._kept
+        else:
+            observer = self._kept = Observer(arm, self.settings)
+            rehearse(arm, self.progress)
         self._mounted = MountedObserver(observer, arm, self.settings)
         self._observer, self._picker = observer, JointPicker(arm.joint_names)
         self._torque.name = list(arm.joint_names)
@@ -72,6 +76,9 @@ class ObserverNode(ArmNode):
         )
         return self._unmatched or Fault("no_joint_states", stale)
 
+    def caution(self) -> str:
+        return " ".join(self._observer.judge.notes) if self._observer else ""
+
     def fault_changed(self, fault: Fault | None) -> None:
         self._link.send_fault(fault)
 
@@ -79,8 +86,8 @@ class ObserverNode(ArmNode):
         return self._joints.figures("joint states", seconds) | self._wrenches.figures("base wrench", seconds)
 
     def settings_changed(self) -> None:
-        if self._observer:
-            self._observer.carry(self.settings.payload)
+        if self._kept:
+            self._kept.carry(self.settings.payload)
 
     def _serve(self, action: Any, response: Trigger.Response) -> Trigger.Response:
         response.success = self._observer is not None
@@ -118,6 +125,8 @@ class ObserverNode(ArmNode):
             self._fault = result
             return
         self._fault = None
+        if result.time != time:
+            stamp.sec, stamp.nanosec = divmod(self._stamps.nanoseconds(result.time), 10**9)
         self._link.send(stamp.sec, stamp.nanosec, result, self._mounted.pose)
         self._publish_residual(result, stamp)
 

@@ -26,7 +26,7 @@ FROZEN_JOINTS = Fault(
 )
 FROZEN_EFFORTS = Fault(
     "frozen_effort",
-    "The efforts in the joint states are frozen. Have the driver publish the measured torques, or restart it.",
+    "The efforts in the joint states are frozen. Restart the driver, and have it publish measured torques.",
 )
 ZERO_EFFORT = Fault(
     "zero_effort",

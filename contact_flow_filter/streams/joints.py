@@ -36,13 +36,16 @@ class JointStream:
         self._received, self._last = np.full((2, 3 * joints), np.nan)
         self._smoothed = np.zeros(joints)
         self._passed = self._kept = self._zeros_ended = -math.inf
-        self._unproven, self._speed, self._loaded, self._stuck = 0.0, 0.0, False, False
+        self._proof = self._speed = 0.0
+        self._differencing = self._loaded = self._stuck = False
         self.timeline, self.freshness = Timeline(), liveness.Freshness()
         self.samples: deque[tuple[float, Array, bool]] = deque(maxlen=512)
         """Time; positions, velocities and efforts in one row; and whether it follows a break."""
         self._broken, self._zeros = True, False
         self.resumed = -math.inf
         """When the last gap ended."""
+        self.position = np.zeros(joints)
+        """The newest that was believed, as the driver gave it."""
         self.dithers = False
         self.dead = 0
         """A bit for each joint whose effort is dead."""
@@ -69,6 +72,8 @@ class JointStream:
         if kind == _FINE and not self._loaded:
             self._loaded, self._passed = True, -math.inf  # any zeros before it were not the arm's
         self._take(timeline.time, sample, duplicate)
+        if self._passed == timeline.time:
+            self.position = position
         return self._fault(duplicate)
 
     @property
@@ -86,7 +91,7 @@ class JointStream:
         return [
             note
             for holds, note in (
-                (self._unproven, "The joint velocities do not fit the positions, which are used instead."),
+                (self._differencing, "The joint velocities do not fit the positions, which are used instead."),
                 (self.timeline.burst, "The joint states are stamped in bursts, and are spread out evenly."),
                 (now - self._zeros_ended < 2.0, "A second publisher's zero efforts are ignored. Stop it."),
             )
@@ -110,18 +115,19 @@ class JointStream:
             return
         self._passed, self._speed = time, self._speed if duplicate and not speed else speed
         self._stuck = agreement == velocities.POSITION_STUCK
-        self._weigh(agreement, elapsed)
+        self._weigh(agreement, elapsed, speed)
         self._broken |= verdict == outliers.JUMP or self._stuck
         if new or not self.dithers or speed < velocities.MOVING:  # old efforts do not fit a new pose
             self._keep(time, sample)
 
-    def _weigh(self, agreement: int, elapsed: float) -> None:
-        doubted = self._unproven > 0
+    def _weigh(self, agreement: int, elapsed: float, speed: float) -> None:
         if agreement == velocities.DISAGREE:
-            self._unproven = _PROVEN
-        elif doubted and agreement == velocities.AGREE:
-            self._unproven = max(self._unproven - elapsed, 0.0)
-        self._broken |= doubted != (self._unproven > 0)
+            self._broken |= not self._differencing
+            self._differencing, self._proof = True, 0.0
+        elif self._differencing:
+            self._proof += elapsed * (agreement == velocities.AGREE)
+            # At rest the two kinds of velocity are the same, whatever their lags.
+            self._differencing = self._proof < _PROVEN or speed > velocities.MOVING
 
     def _keep(self, time: float, sample: Array) -> None:
         joints, period, self._kept = len(self._names), time - self._kept, time
@@ -134,7 +140,7 @@ class JointStream:
             gain = -math.expm1(-2 * math.pi * self._cutoff * period)
             sample[2 * joints :] = smoothed + (self._smoothed - smoothed) / gain
         before, self._before, first, self._first = self._before, sample, self._first, False
-        if self._unproven or math.isnan(sample[joints]):
+        if self._differencing or math.isnan(sample[joints]):
             # A difference of positions is the velocity halfway between them.
             halfway = (sample + before) / 2
             halfway[joints : 2 * joints] = (sample[:joints] - before[:joints]) / period

@@ -81,7 +81,8 @@ class Judge:
             notes.append("The base wrench is stamped in bursts, and is spread out evenly.")
         if offset := self.clocks.offset:
             notes.append(
-                f"The base wrench's clock is {-offset:+.2f} s off, so it is paired by arrival. Synchronise them."
+                f"The base wrench's clock is {-offset:+.2f} s off, so it is paired by arrival. "
+                "Synchronise the clocks."
             )
         return notes
 
@@ -109,7 +110,9 @@ class Judge:
             self._wrench_broke = self.time
         wrenches.append((time, restored))
 
-    def add_joints(self, stamp: float, position: Array, effort: Array, velocity: Array | None) -> Fault | None:
+    def add_joints(
+        self, stamp: float, position: Array, effort: Array, velocity: Array | None
+    ) -> Fault | None:
         """The fault, if the streams are of no use at present. If there is none, take what is `ready`."""
         joints = self.joints
         fault = joints.add(stamp, position, effort, velocity)
@@ -151,7 +154,7 @@ class Judge:
             yield Sample(time, sample[:count], sample[count : 2 * count], measured, broken)
 
     def unsettled(self, settled: bool) -> Fault | None:
-        """The fault of a caller that is not `settled`, or whose samples are old. It passes, or has a cause."""
+        """The fault of a caller that is not `settled`, or whose samples are old. If it lasts, its cause."""
         time = self.time
         if time - self._tared < _AFTER_TARE:
             return faults.BIAS_STEP

@@ -21,7 +21,7 @@ class Tare:
         self._away = 0 if at_zero else self._away + (not touched)
 
     def explains(self, before: Array, step: Array, typical: Array) -> bool:
-        """Whether a `step` from the reading `before` is a tare, or the end of one. `typical` steps are noise."""
+        """Whether a `step` from the reading `before` is a tare or its end. `typical` steps are noise."""
         noise = 5 * typical + 1e-3
         for earlier in (self._before, np.zeros(WRENCH)):
             undone = self.taken - earlier

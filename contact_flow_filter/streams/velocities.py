@@ -8,11 +8,12 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.values import Array
 
 UNKNOWN, AGREE, DISAGREE, POSITION_STUCK = range(4)
-STUCK, _ERROR, _SPEED, _SMOOTH, _AGREED, _SAME_POSITION, _SAME_VELOCITY = range(7)
+STUCK, _MISSED, _ERROR, _SPEED, _SMOOTH, _AGREED, _SAME_POSITION, _SAME_VELOCITY = range(8)
 MOVING = 0.02
 """[rad/s]"""
 _MEMORY = 0.05  # [s]
 _SLACK = 0.08, 0.2, 0.3  # [rad/s]; shares of the speed and of its recent change, for jitter and for lag
+_ASTRAY = 0.01  # [rad] that a position has missed, and still lacks when the joint has stopped
 _SUDDEN = 0.03, 30.0  # [rad/s], [rad/s²]: a step of a velocity that no joint makes
 
 
@@ -34,8 +35,10 @@ def compare(state: Array, sample: Array, last: Array, elapsed: float) -> int:
         copied &= sample[joints + j] == sample[j]
     for j in range(joints):
         velocity, before, moved = sample[joints + j], last[joints + j], sample[j] - last[j]
+        if moved:
+            state[STUCK, j] = state[_MISSED, j] = 0.0
         if math.isnan(velocity):
-            state[_ERROR, j] = state[STUCK, j] = 0.0
+            state[_ERROR, j] = 0.0
             continue
         if elapsed == 0 or math.isnan(before):
             state[_ERROR, j], state[_SPEED, j], state[_SMOOTH, j] = 0.0, abs(velocity), velocity
@@ -51,11 +54,12 @@ def compare(state: Array, sample: Array, last: Array, elapsed: float) -> int:
             slack = MOVING / 2
         wrong = abs(state[_ERROR, j]) > slack or (copied and abs(velocity) > MOVING / 2)
         if moved:
-            state[_AGREED, j], state[STUCK, j] = not wrong, 0.0
+            state[_AGREED, j] = not wrong
         if abs(velocity - before) > _SUDDEN[0] + _SUDDEN[1] * elapsed or copied:
             state[_AGREED, j] = 0.0
-        if wrong and state[_AGREED, j] and state[_SAME_VELOCITY, j] < state[_SAME_POSITION, j]:
-            state[STUCK, j] = 1.0
+        behind = wrong and state[_AGREED, j] > 0 and state[_SAME_VELOCITY, j] < state[_SAME_POSITION, j]
+        state[_MISSED, j] += behind * velocity * elapsed
+        state[STUCK, j] = behind or abs(state[_MISSED, j]) > _ASTRAY
         found = POSITION_STUCK if state[STUCK, j] else DISAGREE if wrong else UNKNOWN
         verdict = max(verdict, found, AGREE * (abs(moved) > 10 * MOVING * elapsed))
     return verdict

@@ -38,7 +38,9 @@ class WrenchStream:
         if not timeline.place(stamp, duplicate):
             return None
         if not math.hypot(*values) < _RANGE:
-            bad = [axis for axis, value in zip(faults.AXES, values, strict=True) if not abs(value) < _RANGE / 3]
+            bad = [
+                axis for axis, value in zip(faults.AXES, values, strict=True) if not abs(value) < _RANGE / 3
+            ]
             self._bad = faults.bad_values("wrench", bad)
             return None
         self._bad = None
@@ -56,7 +58,9 @@ class WrenchStream:
         if verdict == outliers.WITHHELD:
             return None
         self._passed, self.tared, self.jumped = time, False, verdict == outliers.JUMP
-        if verdict != outliers.PLAIN and self._tare.explains(self._before, self._gate[outliers.SUSPECT], self.noise):
+        if verdict != outliers.PLAIN and self._tare.explains(
+            self._before, self._gate[outliers.SUSPECT], self.noise
+        ):
             self.tared, self.jumped, restored = True, False, wrench + self._tare.taken
         self._tare.note(at_zero, touched)
         return restored

@@ -201,7 +201,7 @@ def test_a_joint_that_wraps():
 def test_a_bag_that_loops():
     samples = samples_of()[:2600] + samples_of()
     results = run(samples)
-    assert results[2600].name == "zeroing"
+    assert results[2600].name == "settling"
     assert_tracks(samples[2600:], results[2600:])
 
 
