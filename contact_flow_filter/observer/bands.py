@@ -46,7 +46,7 @@ _NOISE_GATE = 3.5  # standard deviations; white noise passes it in one sample of
 def blend(matrix: Array, towards: Array, share: float, rows: int) -> None:
     for i in range(rows):
         for j in range(matrix.shape[1]):
-            matrix[i, j] += share * (towards[i, j] - matrix[i, j])
+            matrix[i, j] = (1 - share) * matrix[i, j] + share * towards[i, j]
 
 
 @c.inner_kernel

@@ -24,7 +24,7 @@ from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
-from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.observer.parameter_filter import Estimate, Forecast
 from contact_flow_filter.values import Array
 
 STEP = 0.025
@@ -43,7 +43,7 @@ class Correction:
         self._history = History(first)
         self._stepped, self._peak = -math.inf, 0.0
         self.residual = np.zeros(len(live))
-        """Of the fast band, less the model's error; zero on a channel that is not live."""
+        """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
         self.touched = False
         self.fast: Measurement
         self.slow: Measurement
@@ -88,7 +88,6 @@ class Correction:
         if renewed := time - self._stepped > 0.99 * STEP:
             self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
             self._stepped = time
-            self._expect()
         if self.touched:
             self._measurements.excite()
             self.touched = self._judge(RELEASE) or not self._released()
@@ -96,7 +95,6 @@ class Correction:
             self._expect()  # the arm has moved since the last step
             if renewed := self._judge(PLAIN * self._threshold):
                 self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
-                self._expect()
                 self._judge(RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
         return renewed
@@ -122,7 +120,7 @@ class Correction:
         slow = measurements.take(SLOW, self.estimate, self.residual)
         self.slow = slow._replace(residual=slow.residual - band[FELT])  # without the tail of the last touch
         if self.touched:
-            self._hold()
+            self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
         else:
             self._test_and_learn(trusting)
@@ -131,6 +129,7 @@ class Correction:
         """Hold the slow band against the recent estimate, and against one of the older ones in turn."""
         slow, history, (age, due) = self.slow, self._history, self._history.due
         tested = [(each, each.forecast(slow.regressor)) for each in dict.fromkeys((history.recent, due))]
+        self._expect(tested[0][1])
         for estimate, forecast in () if trusting else tested:
             score = slow.score(slow.residual - forecast.mean, self._allowance.around(estimate, forecast))
             if score > self._threshold:
@@ -160,36 +159,30 @@ class Correction:
                 surprised, own = older, forecast
         self._history.take_back(surprised)
         self._peak = 0.0
-        self._hold()
+        self._expect()
 
-    def _expect(self) -> None:
-        """What the fast band is held against until the next step."""
-        self._mean = self.estimate.present_mean
-        forecast = self.estimate.forecast(self._measurements.lasting(self.fast, self._mean).regressor)
+    def _expect(self, forecast: Forecast | None = None) -> None:
+        """What each sample is held against until the next step; by default, the fast band's forecast."""
+        self._mean = mean = self.estimate.present_mean
+        forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
         self.model = forecast.doubt + forecast.drift + self._allowance.missing
 
     def _judge(self, threshold: float) -> bool:
         """Correct the fast band, and tell whether its score is above a threshold."""
-        self.residual, score = _corrected(*self.fast[:4], self._mean, self._lasting, self.live, threshold)
-        return score > threshold
-
-    def _hold(self) -> None:
-        """What the slow band is held against during a touch. No jolt may pass for its end."""
-        forecast = self.estimate.forecast(self.slow.regressor)
-        self._slow_mean, self._slow_lasting = forecast.mean, self._allowance.around(self.estimate, forecast)
-        self._calm = self.slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
+        fast, live = self.fast[:4], self._allowance.live
+        return _correct(self.residual, *fast, self._mean, self._lasting, live, threshold) > threshold
 
     def _held(self) -> Array:
-        return np.multiply(self._momentum.bands[SLOW, RESIDUAL] - self._slow_mean, self.live)
+        return np.multiply(self._momentum.bands[SLOW, RESIDUAL] - self.slow.regressor @ self._mean, self.live)
 
     def _released(self) -> bool:
         """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
-        held = self._held()
-        faded = max(_length(held), _length(self.residual)) < _FADED * self._peak
-        slow = self.slow if faded else self._calm  # what is left of a faded touch may be ringing
+        held, slow = self._held(), self.slow
+        if max(_length(held), _length(self.residual)) > _FADED * self._peak:  # no jolt may pass for its end
+            slow = slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
         released = self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH or (
-            _length(held) < self._peak and slow.score(held, self._slow_lasting, RELEASE) < RELEASE
+            _length(held) < self._peak and slow.score(held, self._lasting, RELEASE) < RELEASE
         )
         if released:  # if it was the model that was wrong, that is now learnt
             self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
@@ -201,14 +194,13 @@ def _length(values: Array) -> float:
 
 
 @c.kernel
-def _corrected(
-    raw: Array, regressor: Array, passing: Array, screws: Array, mean: Array, lasting: Array, live: Array,
-    enough: float,
-) -> tuple[Array, float]:  # fmt: skip
-    residual = np.zeros(len(raw))
+def _correct(
+    residual: Array, raw: Array, regressor: Array, passing: Array, screws: Array, mean: Array, lasting: Array,
+    live: Array, enough: float,
+) -> float:  # fmt: skip
     for i in range(len(raw)):
         error = 0.0
         for k in range(len(mean) * live[i]):
             error += regressor[i, k] * mean[k]
         residual[i] = (raw[i] - error) * live[i]
-    return residual, contact_score(residual, lasting, passing, screws, enough)
+    return contact_score(residual, lasting, passing, screws, enough)

@@ -24,6 +24,7 @@ _RESTING_TIME = 60.0  # [s] in which friction relaxes on an arm that has long be
 _SHAKEN_TIME = 1.0  # [s] the same while the arm moves, and for twice as long after
 _TURN_TIME = 0.3  # [s] for which friction goes on changing after its law has turned
 _SLIGHT = 0.4  # of a joint's friction; a smaller error needs less excuse
+_HELD_BACK, _LEFT_BEHIND = 0.04, 0.25  # of the bound, for a push as large as the friction that comes, or goes
 _WINDUP = 5e-5  # [rad] that a motor turns to load a stuck link with its friction: 0.5 N·m at 10 kN·m/rad
 
 
@@ -90,7 +91,8 @@ def _stiction(period: float, band: Array, last: Array, state: Array, error: floa
     """Friction leaves its law as that turns, as the joint creeps, is pushed or rests, and as it winds up."""
     still, turned = 1 - band[b.SLIDE, i] ** 2, _turned(band, last, i)
     slid, fading = abs(band[b.POSITION, i] - last[b.POSITION, i]) / PRESLIDING, math.exp(-period / _TURN_TIME)
-    pushed = abs(band[b.FELT, i] - last[b.FELT, i]) / (4 * math.sqrt(state[_FRICTION, i]) + 1e-9)
+    loaded = (abs(band[b.FELT, i]) - abs(last[b.FELT, i])) / (math.sqrt(state[_FRICTION, i]) + 1e-9)
+    pushed = max(_HELD_BACK * loaded, -_LEFT_BEHIND * loaded)
     unrest = state[_UNREST, i] + turned
     state[_UNREST, i] = unrest * fading
     turning = min(unrest, 1.0) * (turned + unrest * (1 - fading))  # a small turn errs by no more than itself
@@ -101,7 +103,7 @@ def _stiction(period: float, band: Array, last: Array, state: Array, error: floa
     needed = min(error**2 / (_SLIGHT**2 * state[_FRICTION, i] + 1e-18), 1.0) * (
         state[_WINDING, i] * error < 0
     )
-    opposed = abs(state[_WINDING, i]) * needed
+    opposed = min(state[_WINDING, i] ** 2, 2.0) * needed
     creeping = slid * band[b.STICK, i] ** 8
     resting = period * (1 / _RESTING_TIME + state[_SHAKEN, 0] / _SHAKEN_TIME + 3 * opposed / _TURN_TIME)
     bound = (_STICTION_BOUND**2 + still * min(opposed, 1.0)) * state[_FRICTION, i]

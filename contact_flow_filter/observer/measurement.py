@@ -43,7 +43,9 @@ class Measurements:
         """`channels` are all that there could be, and `chain` starts at the base sensor."""
         self._dynamics, self._momentum, self._constants = dynamics, momentum, (*chain, *channels, gravity)
         size = len(channels.bodies)
-        self._regressors = np.zeros((2, size, layout(size - WRENCH).size))
+        shapes = (size, layout(size - WRENCH).size), (size, size), (size, WRENCH), size
+        self._taken = [Measurement(band[b.RESIDUAL], *map(np.zeros, shapes)) for band in momentum.bands]
+        self._bands = list(momentum.bands)
         self._motions = [tuple(band[b.POSITION : b.STICK, WRENCH:]) for band in momentum.bands]
         self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
         self._calm_steps = 0
@@ -59,14 +61,14 @@ class Measurements:
 
     def take(self, which: int, estimate: Estimate, error: Array) -> Measurement:
         """`error` is the last corrected residual."""
-        band, regressor = self._momentum.bands[which], self._regressors[which]
+        band, taken = self._bands[which], self._taken[which]
         rung = band[b.RINGING] if self._calm_steps < len(self._rung) else self._rung[-_LASTED[which]][which]
         inertial = self._dynamics.regressor(*self._motions[which])
-        passing, screws, ringing = _measure(
-            regressor, which, band, inertial, self._momentum.inertia, *self._constants, estimate.mean,
+        _measure(
+            *taken[1:], which, band, inertial, self._momentum.inertia, *self._constants, estimate.mean,
             estimate.covariance, estimate.levels, rung, self.drift.last, self.drift.state, error,
         )  # fmt: skip
-        return Measurement(band[b.RESIDUAL], regressor, passing, screws, ringing)
+        return taken
 
     def lasting(self, fast: Measurement, mean: Array) -> Measurement:
         """With its swings and rates corrected by `mean`, and left out: its passing noise allows for them."""
@@ -81,26 +83,25 @@ class Measurements:
 
     def steady(self, which: int, estimate: Estimate) -> Array:
         """The passing covariance as it would be with no jolt and no ringing."""
-        momentum = self._momentum
-        band, calm = momentum.bands[which], 0 * momentum.residual
-        return noise.steady_covariance(band, calm, estimate.levels[noise.VARIANCE, which], momentum.inertia)
+        inertia, levels = self._momentum.inertia, estimate.levels[noise.VARIANCE, which]
+        covariance = np.empty_like(inertia)
+        noise.fill_steady(covariance, self._bands[which], np.zeros(len(inertia)), levels, inertia)
+        return covariance
 
 
 @c.kernel
 def _measure(
-    regressor: Array, which: int, band: Array, inertial: Array, inertia: Array, placements: Array,
-    twists: Array, bodies: Array, own_screws: Array, gravity: Array, mean: Array, doubt: Array, levels: Array,
-    rung: Array, last: Array, friction: Array, error: Array,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    screws = sensor_map(
-        Channels(bodies, own_screws), body_poses(placements, twists, band[b.POSITION, WRENCH:])
-    )
+    regressor: Array, passing: Array, screws: Array, ringing: Array, which: int, band: Array, inertial: Array,
+    inertia: Array, placements: Array, twists: Array, bodies: Array, own_screws: Array, gravity: Array,
+    mean: Array, doubt: Array, levels: Array, rung: Array, last: Array, friction: Array, error: Array,
+) -> None:  # fmt: skip
+    poses = body_poses(placements, twists, band[b.POSITION, WRENCH:])
+    b.blend(screws, sensor_map(Channels(bodies, own_screws), poses), 1.0, len(screws))
     fill_regressor(regressor, band, inertial, inertia, screws, gravity)
-    ringing, first = np.zeros(len(rung)), layout(len(twists)).compliance
-    for k in range(first, first + len(twists)):
-        ringing[WRENCH + k - first] = max(rung[WRENCH + k - first], 0.0) * (mean[k] ** 2 + doubt[k, k])
-    passing = noise.steady_covariance(band, ringing, levels[noise.VARIANCE, which], inertia)
+    first = layout(len(twists)).compliance - WRENCH
+    for i in range(WRENCH, len(rung)):
+        ringing[i] = max(rung[i], 0.0) * (mean[first + i] ** 2 + doubt[first + i, first + i])
+    noise.fill_steady(passing, band, ringing, levels[noise.VARIANCE, which], inertia)
     noise.add_sudden(passing, band, inertia, mean, doubt)
     if which == b.FAST:
         add_turning(passing, band, last, friction, error)
-    return passing, screws, ringing

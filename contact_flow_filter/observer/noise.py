@@ -61,9 +61,9 @@ def _add_swing(covariance: Array, inertia: Array, variance: float) -> None:
 
 
 @c.kernel
-def steady_covariance(band: Array, ringing: Array, levels: Array, inertia: Array) -> Array:
+def fill_steady(covariance: Array, band: Array, ringing: Array, levels: Array, inertia: Array) -> None:
     """`ringing` is the squared amplitude of each link's swing about its encoder."""
-    covariance, moving = np.zeros_like(inertia), activity(band)
+    covariance[:], moving = 0.0, activity(band)
     for i in range(len(inertia)):
         own, swing = band[b.WHITE, i], 0.0
         for kind, weight in enumerate(_weights(band, ringing, i, moving)):
@@ -72,7 +72,6 @@ def steady_covariance(band: Array, ringing: Array, levels: Array, inertia: Array
         covariance[i, i] += own
         if i >= WRENCH:
             _add_swing(covariance, inertia[i], swing)
-    return covariance
 
 
 @c.kernel

@@ -54,7 +54,11 @@ class Estimate:
         return np.multiply(self.mean, self.drifted[0])
 
     def forecast(self, regressor: Array) -> Forecast:
-        return Forecast(*_forecast(self.mean, self.covariance, self.drifted, regressor))
+        faded = regressor * self.drifted[0]
+        shared = faded @ self.covariance
+        return Forecast(
+            faded @ self.mean, shared @ faded.T, (regressor * self.drifted[1]) @ regressor.T, shared
+        )
 
     def updated(
         self, regressor: Array, forecast: Forecast, error: Array, noise: Array
@@ -65,13 +69,6 @@ class Estimate:
         mean, covariance = self.present_mean + white @ error @ gain, gain.T @ gain.copy()
         _finish(mean, covariance, self.covariance, self.drifted, len(error) - WRENCH)
         return mean, covariance
-
-
-@c.kernel
-def _forecast(mean: Array, covariance: Array, drifted: Array, regressor: Array) -> tuple[Array, ...]:
-    faded = regressor * drifted[0]
-    shared = faded @ covariance
-    return faded @ mean, shared @ faded.T, (regressor * drifted[1]) @ regressor.T, shared
 
 
 @c.kernel
