@@ -1,13 +1,14 @@
 """Six buttons on worn Pandas without a base sensor, uncalibrated: python -m benchmarks.buttons
 
-Each press is of 10 N, for a second, within 1 cm of a button's centre and in a new random pose. All figures
-are simulated.
+Each press is of 10 N, for a second, within 1 cm of a button's centre and up to 27 degrees off its normal. All
+figures are simulated.
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
 from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
 
 PRESS = Scenario(pushes=((0.5, 1.5),), length=2.0, ramp=0.1, forces=(10.0, 10.0))
+READY = (0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785)  # Franka's, in which the arm waits
 # Each is the point of the skin nearest to these, 8 cm from its neighbour.
 SPOTS = {
     "forearm 1": ("panda_link5", (0.0, 0.065, -0.22)),
@@ -64,37 +66,34 @@ def presses(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arms", type=int, default=4)
-    parser.add_argument("--presses", type=int, default=5, help="Of each button on each arm.")
-    parser.add_argument("--minutes", type=int, default=15, help="Of untouched work on each arm.")
-    parser.add_argument("--lever", type=float, default=0.0, help="The least about some joint [m].")
+    parser.add_argument("--arms", type=int, default=6)
+    parser.add_argument("--presses", type=int, default=3, help="Of each button on each arm, in each column.")
+    parser.add_argument("--minutes", type=int, default=10, help="Of untouched work on each arm.")
+    parser.add_argument("--first", type=int, default=100, help="The first arm's seed.")
     options = parser.parse_args()
     arm, surface = load_arm(urdf_path("panda"))
     spots = [spot_on(arm, surface, name, *spot) for name, spot in SPOTS.items()]
     estimator = ContactEstimator(urdf_path("panda"), Settings(use_base_wrench=False))
-    panel, length = Panel(arm, surface, [region for region, _ in spots]), PRESS.move + PRESS.length
-    outcomes, unbidden = {name: Counter[str]() for name in SPOTS}, 0
-    for seed in range(options.arms):
+    panel = Panel(arm, surface, [region for region, _ in spots])
+    poses = {"Ready pose": replace(PRESS, move=0.0), "Any pose": PRESS} if options.presses else {}
+    outcomes, unbidden = Counter[tuple[str, str, int]](), 0
+    for seed in range(options.first, options.first + options.arms):
         worn = Installation.worn(seed)
-        for number, (region, skin) in enumerate(spots * bool(options.presses)):
-            scenario = replace(PRESS, lever=options.lever)
-            samples = simulate(arm, skin, scenario, options.presses, 10 * seed + number, worn)
+        for (pose, scenario), (number, (region, skin)) in product(poses.items(), enumerate(spots)):
+            samples = simulate(arm, skin, scenario, options.presses, 10 * seed + number, worn, pose=READY)
             fired = list(presses(estimator, panel, samples))
             for trial in range(options.presses):
-                names = [name for time, name in fired if time // length == trial]
-                outcomes[region.name][
-                    "right" if names == [region.name] else "wrong" if names else "none"
-                ] += 1
+                names = [name for time, name in fired if time // (scenario.move + scenario.length) == trial]
+                outcome = 0 if names == [region.name] else 2 if names else 1
+                outcomes.update((row, pose, outcome) for row in (region.name, "all"))
         if options.minutes:
             samples = simulate(arm, surface, SCENARIOS["work"], options.minutes, seed, worn)
             unbidden += len(list(presses(estimator, panel, samples)))
-    outcomes["all"] = sum(outcomes.values(), Counter())
-    titles = {"right": "Only that one, once", "wrong": "Another, or twice", "none": "None"}
-    print(
-        table(
-            [{"Button": name} | {titles[key]: str(n[key]) for key in titles} for name, n in outcomes.items()]
-        )
-    )
+    rows = [
+        {"Button": row} | {pose: " / ".join(str(outcomes[row, pose, k]) for k in range(3)) for pose in poses}
+        for row in (*SPOTS, "all")
+    ]
+    print(f"Presses of that button alone, once / of none / of anything else:\n\n{table(rows)}\n")
     print(f"{unbidden} presses in {options.arms * options.minutes} minutes of untouched work. {hardware()}")
 
 

@@ -23,7 +23,7 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import Array
 from contact_flow_filter.yaml_file import parse_yaml
 
-_HELD = 0.5  # [s] a shorter contact is no press
+_HELD = 0.3  # [s] a shorter contact is no press
 _AGREED = 0.03  # [m]
 _PATIENCE = 60.0  # [s] to wait for a press
 

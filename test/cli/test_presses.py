@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from support import estimator_with, run
 
 from benchmarks.buttons import spot_on
@@ -129,6 +130,28 @@ def test_evaluate_agrees_with_the_simulation_s_truth(invoke, pressed, samples, r
     printed = capsys.readouterr().out
     assert "Felt 2 of 4 presses" in printed
     assert float(re.search(r"Phantoms: 1, for ([\d.]+) s", printed)[1]) == pytest.approx(0.8, abs=0.06)
+
+
+def test_check_gives_each_link_s_smallest_force_and_draws_it(invoke, pressed, regions, tmp_path, capsys):
+    line = (
+        "check",
+        pressed,
+        *ARM,
+        "--end",
+        0.65,
+        "-p",
+        "use_base_wrench:=false",
+        "-p",
+        "filter.min_force:=0.1",
+        "--picture",
+    )
+    invoke(*line, tmp_path / "felt.png")
+    forces = dict(re.findall(r"(link_\d) +(over 100|[\d.]+) ", capsys.readouterr().out))
+    assert forces["link_0"] == "over 100"
+    assert 0.1 < float(forces["link_7"]) < float(forces["link_3"])
+    assert imread(tmp_path / "felt.png").std() > 0.1
+    with pytest.raises(ContactFlowError, match="overwrite"):
+        invoke(*line, regions, "-p", f"regions.file:={regions}")
 
 
 def test_cues_are_read_as_people_write_them(tmp_path):
