@@ -17,7 +17,7 @@ from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import RegionSettings
 from contact_flow_filter.values import Array, Belief, Contact
 
-DWELL = 0.25
+DWELL = 0.15
 """[s] for which a push must stay on a button to press it, and stay away to release it."""
 _JUDGING = 0.02  # [s] between looks at the belief
 _HOLD = 0.6  # share of the threshold that keeps a button down
