@@ -1,7 +1,8 @@
-"""Both nodes as processes over DDS, fed at 1 kHz: share answered, latency, CPU and memory.
+"""The nodes as processes over DDS, fed at 1 kHz: share answered, latency, CPU and memory.
 
-    python -m benchmarks.live [--seconds 30] [--reliable] [--faults]
+    python -m benchmarks.live [--seconds 30] [--nodes combined separate] [--reliable] [--faults]
 
+Each arrangement and an empty relay take turns of 3 s, so that all meet the same load on the machine.
 With --faults, the streams drop out and the nodes are killed and restarted, in turn.
 """
 
@@ -12,45 +13,56 @@ import os
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-from benchmarks.common import add_arm_option, hardware, load_arm
+from benchmarks.common import add_arm_option, hardware, load_arm, table
+from contact_flow_filter.messages.outputs import set_vector
 from contact_flow_filter.simulation.scenarios import SCENARIOS
 from contact_flow_filter.simulation.simulator import simulate
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 _TRIAL = 6000  # samples
+_TURN = 3.0  # [s]
+_NODES = "contact_flow_filter.ros.main"
+_PROGRAMS = {"relay": ("relay",), "combined": ("combined",), "separate": ("observer", "estimator")}
+
+
+@cache
+def recorded(urdf: Path) -> list[list[bytes]]:
+    """For each millisecond, the serialised joint state and wrench."""
+    from geometry_msgs.msg import WrenchStamped
+    from rclpy.serialization import serialize_message
+    from sensor_msgs.msg import JointState
+
+    (arm, surface), messages = load_arm(urdf), []
+    samples = list(simulate(arm, surface, SCENARIOS["moving"], 4, seed=11))
+    # Forward, then backward in time, so that the run can loop without a jump.
+    for sample, sign in [(s, 1) for s in samples] + [(s, -1) for s in reversed(samples)]:
+        joints, wrench = JointState(name=arm.joint_names), WrenchStamped()
+        joints.position, joints.effort = sample.position.tolist(), sample.effort.tolist()
+        joints.velocity = (sign * sample.velocity).tolist()
+        set_vector(wrench.wrench.force, sample.wrench[:3])
+        set_vector(wrench.wrench.torque, sample.wrench[3:])
+        messages.append([serialize_message(message) for message in (joints, wrench)])
+    return messages
 
 
 class Rig:
-    """The driver and the controller, in one thread that does little else."""
+    """The driver and the controller of one arrangement, in one thread that does little else."""
 
-    def __init__(self, urdf: Path, reliable: bool) -> None:
+    def __init__(self, name: str, urdf: Path, reliable: bool) -> None:
         import rclpy
         from geometry_msgs.msg import WrenchStamped
         from rclpy.experimental import EventsExecutor
         from rclpy.qos import QoSProfile, ReliabilityPolicy
-        from rclpy.serialization import serialize_message
         from sensor_msgs.msg import JointState, MultiDOFJointState
 
-        from contact_flow_filter.messages.outputs import set_vector
-
-        arm, surface = load_arm(urdf)
-        self.urdf, self.messages = urdf, []
-        samples = list(simulate(arm, surface, SCENARIOS["moving"], 4, seed=11))
-        # Forward, then backward in time, so that the run can loop without a jump.
-        for sample, sign in [(s, 1) for s in samples] + [(s, -1) for s in reversed(samples)]:
-            joints, wrench = JointState(name=arm.joint_names), WrenchStamped()
-            joints.position, joints.effort = sample.position.tolist(), sample.effort.tolist()
-            joints.velocity = (sign * sample.velocity).tolist()
-            set_vector(wrench.wrench.force, sample.wrench[:3])
-            set_vector(wrench.wrench.torque, sample.wrench[3:])
-            self.messages.append([serialize_message(message) for message in (joints, wrench)])
-        rclpy.init()
-        node = rclpy.create_node("benchmark")
+        self.name, self.urdf, self.messages = name, urdf, recorded(urdf)
+        node = rclpy.create_node("benchmark", namespace=name)
         qos = QoSProfile(
             depth=10, reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         )
@@ -65,8 +77,22 @@ class Rig:
         self.log, self.tick = tempfile.TemporaryFile(), 0  # noqa: SIM115
 
     def start(self, name: str) -> None:
-        command = [Path(sys.executable).with_name(name), "-p", f"urdf:={self.urdf}"]
-        self.nodes[name] = psutil.Popen(command, stderr=self.log)
+        module, function = ("benchmarks.relay", "main") if name == "relay" else (_NODES, name)
+        command = [sys.executable, "-c", f"from {module} import {function}; {function}()"]
+        options = ["-p", f"urdf:={self.urdf}", "--ros-args", "-r", f"__ns:=/{self.name}"]
+        self.nodes[name] = psutil.Popen([*command, *options], stderr=self.log)
+
+    def start_all(self) -> float:
+        """Seconds until the first answer."""
+        started = time.perf_counter()
+        for name in _PROGRAMS[self.name]:
+            self.start(name)
+        while not all(publisher.get_subscription_count() for publisher in self.publishers):
+            if any(node.poll() is not None for node in self.nodes.values()):
+                raise SystemExit(os.pread(self.log.fileno(), 10**5, 0).decode())
+            time.sleep(0.02)
+        self.until_answered()
+        return time.perf_counter() - started
 
     def on_contacts(self, raw: bytes) -> None:
         tick = 1000 * int.from_bytes(raw[4:8], "little") + int.from_bytes(raw[8:12], "little") // 10**6
@@ -114,13 +140,31 @@ class Rig:
         return [round(node.memory_info().rss / 1e6) for node in self.nodes.values()]
 
 
-def steady(rig: Rig, seconds: float) -> None:
-    cpu, started = rig.cpu_seconds(), time.perf_counter()
-    latency = 1000 * rig.run(seconds)
-    cores = (rig.cpu_seconds() - cpu) / (time.perf_counter() - started)
-    p50, p99 = np.nanpercentile(latency, [50, 99])
-    print(f"answered {100 * np.isfinite(latency).mean():.2f}%, latency p50 {p50:.2f} ms, p99 {p99:.2f} ms")
-    print(f"both nodes: {cores:.2f} cores, {rig.megabytes()} MB")
+def steady(rigs: list[Rig], seconds: float) -> None:
+    """The first rig is the relay."""
+    turns: list[list[np.ndarray]] = [[] for _ in rigs]
+    cpu = np.zeros(len(rigs))
+    for _ in range(max(1, round(seconds / _TURN))):
+        for i, rig in enumerate(rigs):
+            cpu[i] -= rig.cpu_seconds()
+            turns[i].append(1000 * rig.run(_TURN))
+            cpu[i] += rig.cpu_seconds()
+    latencies, rows = [np.concatenate(turn) for turn in turns], []
+    for rig, latency, used in zip(rigs, latencies, cpu, strict=True):
+        p50, p99 = np.nanpercentile(latency, [50, 99])
+        rows.append(
+            {
+                "Nodes": rig.name,
+                "Answered [%]": f"{100 * np.isfinite(latency).mean():.2f}",
+                "Median [ms]": f"{p50:.3f}",
+                "99% [ms]": f"{p99:.2f}",
+                "Cores": f"{1000 * used / len(latency):.2f}",
+                "Median / relay's": f"{p50 / np.nanmedian(latencies[0]):.2f}",
+                "CPU / relay's": f"{used / cpu[0]:.2f}",
+                "Memory [MB]": " + ".join(map(str, rig.megabytes())),
+            }
+        )
+    print(table(rows))
 
 
 def with_faults(rig: Rig, seconds: float) -> None:
@@ -151,27 +195,31 @@ def with_faults(rig: Rig, seconds: float) -> None:
 
 
 def main() -> None:
+    import rclpy
+
     parser = argparse.ArgumentParser(description=__doc__)
     add_arm_option(parser)
     parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--nodes", nargs="+", choices=[*_PROGRAMS][1:], default=[*_PROGRAMS][1:])
     parser.add_argument("--reliable", action="store_true")
     parser.add_argument("--faults", action="store_true")
     options = parser.parse_args()
-    rig = Rig(options.urdf, options.reliable)
+    rclpy.init()
+    names = options.nodes if options.faults else ["relay", *options.nodes]
+    rigs = [Rig(name, options.urdf, options.reliable) for name in dict.fromkeys(names)]
     gc.freeze()
     print(hardware())
     try:
-        started = time.perf_counter()
-        for name in ("observer_node", "estimator_node"):
-            rig.start(name)
-        while not all(publisher.get_subscription_count() for publisher in rig.publishers):
-            time.sleep(0.02)
-        rig.until_answered()
-        print(f"first answer {time.perf_counter() - started:.1f} s after both nodes were started")
-        (with_faults if options.faults else steady)(rig, options.seconds)
+        for rig in rigs:
+            print(f"{rig.name}: first answer {rig.start_all():.1f} s after the start", flush=True)
+            if options.faults:
+                with_faults(rig, options.seconds)
+        if not options.faults:
+            steady(rigs, options.seconds)
     finally:
-        for node in rig.nodes.values():
-            node.kill()
+        for rig in rigs:
+            for node in rig.nodes.values():
+                node.kill()
 
 
 if __name__ == "__main__":
