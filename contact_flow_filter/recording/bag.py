@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from contact_flow_filter.errors import RecordingError
+from contact_flow_filter.messages.decoding import JOINT_STATE, WRENCH_STAMPED
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.recording.bag_file import BagFile, absolute
 from contact_flow_filter.recording.bag_folder import files_of
 
-JOINT_STATE, WRENCH_STAMPED = "sensor_msgs/msg/JointState", "geometry_msgs/msg/WrenchStamped"
 STRING = "std_msgs/msg/String"
 _BATCH = 1000  # messages decoded in one go, which keeps the decoder in the processor's caches
 

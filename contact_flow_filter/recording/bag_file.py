@@ -10,7 +10,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -20,6 +20,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from contact_flow_filter.errors import ContactFlowError, RecordingError
 from contact_flow_filter.files import NO_SCRATCH_ROOM, scratch_folder, writing
+from contact_flow_filter.messages.decoding import JOINT_STATE, WRENCH_STAMPED, Decoder
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -61,13 +62,18 @@ class BagFile:
                 raise RecordingError(
                     f"{self.path} has {connection.topic} as '{encoding}'. Record it in ROS's own 'cdr'."
                 )
-        store = _typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_JAZZY)
-        decode = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
+        decode = {kind: self._decoder(kind) for _, kind in topics}
         with self._diagnosing():
             for connection, time, data in self._reader.messages(connections, start, stop):
                 if data[:4] == _ZSTD and not self._ros1:  # no CDR starts so
                     data = zstd.decompress(data)
-                yield time, connection.msgtype, decode(data, connection.msgtype)
+                yield time, connection.msgtype, decode[connection.msgtype](data)
+
+    def _decoder(self, kind: str) -> Callable[[bytes], Any]:
+        if self._ros1:
+            return partial(_typestore(Stores.ROS1_NOETIC).deserialize_ros1, typename=kind)
+        library = partial(_typestore(Stores.ROS2_JAZZY).deserialize_cdr, typename=kind)
+        return Decoder(library).decode if kind in (JOINT_STATE, WRENCH_STAMPED) else library
 
     def _unpacked(self, scratch: ExitStack) -> Path:
         """The file itself, or a copy that is whole and not compressed."""

@@ -2,7 +2,8 @@
 
 from collections import deque
 
-from contact_flow_filter.recording.bag import JOINT_STATE, Bag
+from contact_flow_filter.messages.decoding import JOINT_STATE
+from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.bag_file import absolute
 
 _SLACK = 10**9  # [ns] by which a recorder's topics may end apart

@@ -4,17 +4,19 @@ import array
 import gc
 import logging
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from contact_flow_filter.errors import ContactFlowError, RobotError, SettingsError
 from contact_flow_filter.messages import outputs
+from contact_flow_filter.messages.decoding import Decoder
 from contact_flow_filter.parameters import own_parameters
 from contact_flow_filter.progress import in_lines
 from contact_flow_filter.robot.arm import Arm
@@ -87,6 +89,19 @@ class ArmNode(Node):
 
     def every(self, period: float, callback: Any) -> None:
         self.create_timer(period, callback, clock=self._steady)
+
+    def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
+        """To joint states or wrenches. Having rclpy build each message would triple the cost of taking it."""
+        decode = Decoder(lambda data: deserialize_message(data, kind)).decode
+
+        def take(data: bytes) -> None:
+            try:
+                message = decode(data)
+            except RuntimeError:  # malformed, and dropped as ROS would drop it
+                return
+            callback(message)
+
+        self.create_subscription(kind, topic, take, qos.INPUT, raw=True)
 
     def prepare(self, arm: Arm) -> None:
         raise NotImplementedError

@@ -42,13 +42,11 @@ class ObserverNode(ArmNode):
             Trigger, "contacts/reset", lambda _, response: self._serve(Observer.reset, response)
         )
         self.begin()
-        self.create_subscription(JointState, self.settings.topics.joint_states, self._on_joints, qos.INPUT)
+        self.listen(JointState, self.settings.topics.joint_states, self._on_joints)
         for topic in self.settings.topics.other_joint_states:
-            self.create_subscription(JointState, topic, self._on_other_joints, qos.INPUT)
+            self.listen(JointState, topic, self._on_other_joints)
         if self.settings.use_base_wrench:
-            self.create_subscription(
-                WrenchStamped, self.settings.topics.base_wrench, self._on_wrench, qos.INPUT
-            )
+            self.listen(WrenchStamped, self.settings.topics.base_wrench, self._on_wrench)
 
     def prepare(self, arm: Arm) -> None:
         if self._kept and self._kept.models(arm):
@@ -133,14 +131,14 @@ class ObserverNode(ArmNode):
     def _publish_residual(self, observation: Observation, stamp: Any) -> None:
         if self._torque_wanted:
             torque = self._torque
-            torque.header.stamp = stamp
+            torque.header.stamp.sec, torque.header.stamp.nanosec = stamp.sec, stamp.nanosec
             torque.position, torque.effort = (
                 observation.position.tolist(),
                 observation.residual[-len(observation.position) :].tolist(),
             )
             self._torque_out.publish(torque)
         if self._wrench_wanted:
-            self._wrench.header.stamp = stamp
+            self._wrench.header.stamp.sec, self._wrench.header.stamp.nanosec = stamp.sec, stamp.nanosec
             wrench = wrench_in_root(self._mounted.pose, observation.residual[:WRENCH])
             set_vector(self._wrench.wrench.force, wrench[:3])
             set_vector(self._wrench.wrench.torque, wrench[3:])
