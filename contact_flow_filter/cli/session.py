@@ -13,6 +13,7 @@ from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator,
 from contact_flow_filter.cli.replay import estimated, replayed, settings_for
 from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.estimator import ContactEstimator
+from contact_flow_filter.observer.observer import rehearse
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.settings import RegionSettings, Settings
@@ -46,14 +47,17 @@ def session(
     if bag:
         yield estimator, replayed(bag, estimator)
         return
+    rehearse(estimator.arm, progress)
     print("Do not touch the arm yet.", flush=True)
     with unwinding(), library_folder("ROS_LOG_DIR"), closing(stream(settings)) as messages:
         yield estimator, _once_seeing(on_timeline(estimated(estimator, messages)))
 
 
 def _once_seeing(moments: Iterator[Moment]) -> Iterator[Moment]:
+    """Waits, so that nobody is asked to press while the sensors are zeroed."""
     for moment in moments:
         if not isinstance(moment.result, Fault):
-            yield from chain([moment], moments)
-        elif moment.time > _PATIENCE:
+            return chain([moment], moments)
+        if moment.time > _PATIENCE:
             raise ContactFlowError(f"The estimator stays blind. {moment.result.message}")
+    return moments

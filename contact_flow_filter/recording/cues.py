@@ -19,7 +19,9 @@ def read_cues(path: Path, spots: Collection[str], slack: float) -> list[Cue]:
             content = file.read(_MAX_BYTES + 1)
         if len(content) > _MAX_BYTES:
             raise SettingsError(f"{path} is over 1 MB. Is it a file of cues?")
-        rows = csv.reader(content.decode("utf-8-sig").splitlines(), skipinitialspace=True)
+        text = content.decode("utf-8-sig").splitlines()
+        delimiter = max(",;\t", key=next(filter(str.strip, text), "").count)
+        rows = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
         lines = [(rows.line_num, [cell.strip() for cell in row]) for row in rows if "".join(row).strip()]
     except OSError as error:
         raise SettingsError(f"Cannot read the cues {path}: {error.strerror}. Check the path.") from error
@@ -28,7 +30,7 @@ def read_cues(path: Path, spots: Collection[str], slack: float) -> list[Cue]:
     heads = [head.lower() for head in lines[0][1]] if lines else []
     if any(heads.count(name) != 1 for name in Cue._fields):
         raise SettingsError(
-            f"{path} needs the columns start, end and spot, once each and parted by commas. "
+            f"{path} needs the columns start, end and spot, once each, in its first line. "
             f"It has {heads[:10]}."
         )
     cues = sorted(

@@ -58,7 +58,7 @@ function armCamera(canvas, centre, radius, changed) {
     // From a little to the side of the normal: whichever side shows more of the arrow's length.
     face({ normal: [x, y, z], force }) {
       const degrees = 180 / Math.PI;
-      const pitch = clamp(Math.asin(clamp(z, -1, 1)) * degrees, -30, 50);
+      const pitch = clamp(Math.asin(clamp(z, -1, 1)) * degrees, -20, 50);
       const sides = [-35, 35].map((aside) => ({ ...home(), pitch, yaw: aside - 90 - Math.atan2(y, x) * degrees }));
       const headOn = (from) => Math.abs(turning(from).transformPoint(new DOMPoint(...force, 0)).z);
       set(headOn(sides[0]) < headOn(sides[1]) ? sides[0] : sides[1]);

@@ -91,7 +91,10 @@ class JointStream:
         return [
             note
             for holds, note in (
-                (self._differencing, "The joint velocities do not fit the positions, which are used instead."),
+                (
+                    self._differencing,
+                    "The joint velocities do not fit the positions, which are used instead.",
+                ),
                 (self.timeline.burst, "The joint states are stamped in bursts, and are spread out evenly."),
                 (now - self._zeros_ended < 2.0, "A second publisher's zero efforts are ignored. Stop it."),
             )

@@ -164,7 +164,8 @@ def test_cues_are_read_as_people_write_them(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("start;end;spot\n1;4;near", "parted by commas"),
+        ("from,to,spot\n1,4,near", "needs the columns"),
+        ("start;end;spot\n1,5;4;near", "in seconds.*1,5"),
         ("start,end,spot\n1,4,nose", "Line 2 .* no spot 'nose'"),
         ("start,end,spot\n1,2,near", "--slack"),
         ("start,end,spot\n1,4,near\n3,6,far", "overlap"),
