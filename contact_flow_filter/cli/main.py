@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import gc
 import math
 import sys
 from pathlib import Path
@@ -103,6 +104,7 @@ def replay(
             "Say where the result goes, with any of --csv OUT, --touches OUT, --torques OUT, "
             "--report OUT.html and --mcap OUT.mcap."
         )
+    gc.set_threshold(50_000)  # imports and batches of messages make many objects, but next to no cycles
     from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
     from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
