@@ -129,7 +129,10 @@ class Rig:
         self.nodes[name].kill()
         started, end = time.perf_counter(), os.fstat(self.log.fileno()).st_size
         self.start(name)
-        while b"Ready" not in os.pread(self.log.fileno(), 10**5, end) and self.nodes[name].poll() is None:
+        nodes = 2 if name == "combined" else 1
+        while os.pread(self.log.fileno(), 10**5, end).count(b"Ready") < nodes:
+            if self.nodes[name].poll() is not None:
+                break
             self.run(0.02)
         return time.perf_counter() - started
 
