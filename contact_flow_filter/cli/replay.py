@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from contact_flow_filter.analysis.cautions import Cautions
 from contact_flow_filter.analysis.moments import Moment, moment_of, on_timeline
 from contact_flow_filter.analysis.spells import Blindness
 from contact_flow_filter.cli.console import logger, progress
@@ -39,6 +40,7 @@ def run_replay(bag: Bag, urdf: Urdf, settings: Settings, outputs: Outputs) -> No
         scratch = Outputs(*(replaced.enter_context(replacing(path)) if path else None for path in outputs))
         estimator = ContactEstimator(urdf, settings, progress)
         journal, blindness, ids = Journal(estimator.arm, estimator.belief), Blindness(), set[int]()
+        cautions = Cautions(lambda: estimator.notes)
         with ExitStack() as opened:
             writers: list[tuple[Path, _Writer]] = []
             for kind, path, file in zip(Outputs._fields, outputs, scratch, strict=True):
@@ -48,6 +50,7 @@ def run_replay(bag: Bag, urdf: Urdf, settings: Settings, outputs: Outputs) -> No
                     writers.append((path, writer))
             for moment in replayed(bag, estimator):
                 blindness.add(moment)
+                cautions.look(moment.time)
                 ids.update(contact.id for contact in moment.contacts)
                 for path, writer in writers:
                     try:
@@ -62,8 +65,12 @@ def run_replay(bag: Bag, urdf: Urdf, settings: Settings, outputs: Outputs) -> No
             from contact_flow_filter.report.page import write_page
 
             with writing(str(outputs.report)):
-                write_page(journal, bag.path.resolve().name, scratch.report, "the start of the bag")
+                write_page(
+                    journal, bag.path.resolve().name, scratch.report, "the start of the bag", cautions.lines
+                )
     warn_of(blindness)
+    for line in cautions.lines:
+        logger.warning("%s", line)
     written = ", ".join(str(path) for path in outputs if path)
     print(f"{len(ids)} contacts in {blindness.end - blindness.start:.1f} s. Wrote {written}.")
 

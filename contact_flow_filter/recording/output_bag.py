@@ -88,7 +88,7 @@ class OutputBag:
         changed = (fault and fault.name) != (self._fault and self._fault.name)
         if changed or moment.time - self._reported_at >= _REPORT:
             self._fault, self._reported_at = fault, moment.time
-            status = outputs.status(TYPES, "contact_estimator", fault)
+            status = outputs.status(TYPES, "contact_estimator", fault, " ".join(self._estimator.notes))
             self._write("/diagnostics", TYPES.DiagnosticArray(header=self._header, status=[status]))
         if changed or moment.time - self._displayed_at >= 1 / self._settings.display_rate:
             self._displayed_at = moment.time

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -23,8 +24,14 @@ from contact_flow_filter.values import Array, Contact
 _SCRIPTS = ("camera.js", "view.js", "plots.js", "page.js")
 
 
-def write_page(journal: Journal, title: str, path: Path, origin: str = "the start of the run") -> None:
-    """`origin` is what the times are counted from."""
+def write_page(
+    journal: Journal,
+    title: str,
+    path: Path,
+    origin: str = "the start of the run",
+    cautions: Sequence[str] = (),
+) -> None:
+    """`origin` is what the times are counted from. `cautions` are shown under the summary."""
 
     def source(name: str) -> str:
         return (files(__package__) / name).read_text("utf-8")
@@ -33,7 +40,7 @@ def write_page(journal: Journal, title: str, path: Path, origin: str = "the star
     page = Template(source("page.html")).substitute(
         title=escape(title),
         summary=tables.summary(journal, origin),
-        alert=tables.alert(journal.blindness),
+        alert=tables.alert(journal.blindness) + tables.cautions(cautions),
         contacts=tables.contacts(journal),
         spells=tables.spells(journal.blindness),
         run=data.replace("<", "\\u003c"),  # names cannot end the script

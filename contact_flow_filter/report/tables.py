@@ -31,6 +31,10 @@ def alert(blindness: Blindness) -> str:
     )
 
 
+def cautions(lines: Iterable[str]) -> str:
+    return "".join(f'<p class="caution">{escape(line)}</p>' for line in lines)
+
+
 def contacts(journal: Journal) -> str:
     if not journal.touches:
         return "<p>None was found while the estimator could see.</p>"

@@ -5,7 +5,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from rosbags.rosbag2 import Reader
-from support import samples_of
+from support import changed, samples_of
 
 from contact_flow_filter import ContactFlowError, reference_urdf
 from contact_flow_filter.messages.outputs import DETAILS
@@ -137,3 +137,10 @@ def test_a_gap_and_a_driver_that_dies_are_blindness(invoke, make_bag, tmp_path, 
     ]
     assert stamps == pytest.approx([1000.601, 1001.601, 1003.599], abs=0.002)
     assert "Blind for 2.49" in caplog.text
+
+
+def test_input_that_is_repaired_is_told_of(invoke, make_bag, tmp_path, caplog):
+    bag = make_bag(changed(samples_of(trials=1)[:1700], "velocity", lambda sample: sample.position))
+    invoke("replay", bag, "--urdf", reference_urdf(), "--report", tmp_path / "report.html")
+    for text in (caplog.text, (tmp_path / "report.html").read_text()):
+        assert text.count("velocities do not fit the positions") == 1

@@ -43,8 +43,7 @@ def test_all_three_on_a_simulated_panda(graph, published, tmp_path):
             graph, name, "-r", f"joint_velocity_command:={topic}", "-p", "timeout:=0.5", "-p", "pause:=0.1"
         )
     urdf = "-p", f"urdf:={published['panda']}"
-    graph.start("observer", *urdf)
-    graph.start("estimator", *urdf, "-p", f"regions.file:={regions}")
+    graph.start("combined", *urdf, "-p", f"regions.file:={regions}")
     graph.says("contact_estimator", "joint states")
     options = ("scenario:=touch", "await_contacts:=true", "worn:=false", "joint_rate:=250.0")
     graph.start("sim_arm", *urdf, *(part for option in options for part in ("-p", option)))
