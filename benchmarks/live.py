@@ -153,7 +153,8 @@ def steady(rigs: list[Rig], seconds: float) -> None:
             turns[i].append(1000 * rig.run(_TURN))
             cpu[i] += rig.cpu_seconds()
     latencies, rows = [np.concatenate(turn) for turn in turns], []
-    for rig, latency, used in zip(rigs, latencies, cpu, strict=True):
+    each = cpu / [np.isfinite(latency).sum() for latency in latencies]  # a dropped sample is no saving
+    for rig, latency, used in zip(rigs, latencies, each, strict=True):
         p50, p99 = np.nanpercentile(latency, [50, 99])
         rows.append(
             {
@@ -161,9 +162,9 @@ def steady(rigs: list[Rig], seconds: float) -> None:
                 "Answered [%]": f"{100 * np.isfinite(latency).mean():.2f}",
                 "Median [ms]": f"{p50:.3f}",
                 "99% [ms]": f"{p99:.2f}",
-                "Cores": f"{1000 * used / len(latency):.2f}",
+                "CPU for each answer [ms]": f"{1000 * used:.3f}",
                 "Median / relay's": f"{p50 / np.nanmedian(latencies[0]):.2f}",
-                "CPU / relay's": f"{used / cpu[0]:.2f}",
+                "CPU / relay's": f"{used / each[0]:.2f}",
                 "Memory [MB]": " + ".join(map(str, rig.megabytes())),
             }
         )
