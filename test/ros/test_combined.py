@@ -56,6 +56,9 @@ def test_one_process_serves_as_both_nodes(graph):
     for node in ("contact_observer", "contact_estimator"):
         assert graph.says(node, "joint states are stale").level == b"\x02"
     found.clear()
+    driver = graph.node.create_publisher(JointState, "joint_states", 1)
+    graph.until(driver.get_subscription_count)
+    driver.publish(serialize_message(torques[-1])[:-20])  # cut off: it is dropped, and the nodes live on
     graph.spin(0.3)
     assert not found
     assert "Start observer_node" not in graph.log("combined")
