@@ -29,7 +29,7 @@ _WHERE = (
 COLUMNS = ("stamp", "id", "link", *_WHERE, "fault")
 TOUCH_COLUMNS = ("stamp", "id", "link", *_WHERE, "start", "duration", "force", "peak_force", "link_share")
 _BASE = ("base_fx", "base_fy", "base_fz", "base_tx", "base_ty", "base_tz")
-# A whole row is formatted in one step, in a third of the time that it takes cell by cell.
+# A whole row is formatted in one step, which is quicker than cell by cell.
 _CONTACT = "%d,%s,%.5f,%.5f,%.5f,%.3f,%.3f,%.3f,%.3f,push,0.000,0.000,0.000,%.5f,%.5f,%.5f"
 _NO_CONTACT = "-1" + "," * _CONTACT.count(",")
 
