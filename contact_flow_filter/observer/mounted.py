@@ -31,6 +31,7 @@ class MountedObserver:
         self._observer, self._mount = observer, Mount(arm, settings.gravity)
         self.joint_names = self._mount.joint_names
         """Of the mount."""
+        observer.fixed_base = not self.joint_names
         self.pose: Array | None = None
         """Of the carried frame in the root link, at the last observation; None if nothing carries the arm."""
         self._dynamics = Dynamics(arm, settings.gravity)

@@ -8,11 +8,13 @@ from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.diagnosis import Diagnosis
 from contact_flow_filter.observer.hindsight import ZEROING
 from contact_flow_filter.observer.measurement import Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.observer.payload import redeclare
+from contact_flow_filter.observer.shaking import Shaking
 from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
@@ -45,6 +47,10 @@ class Observer:
         self._calibration = Calibration.load(path, arm, settings) if settings.calibration else None
         self.stamp = -math.inf
         """That the last answer is for: the sample's own, unless the judge has repaired it."""
+        self.setup_fault: Fault | None = None
+        """The last fault that was about the zero or the model, and not about the streams."""
+        self.fixed_base = True
+        """Clear it if a mount carries the arm, whose accelerations are then no fault."""
         self.trusting = False
         """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
@@ -53,17 +59,24 @@ class Observer:
         """Forget all that was learnt, and start again."""
         self.judge = Judge(self._arm, self._settings)
         self.momentum = MomentumObserver(self.dynamics, self._settings.observer.bandwidth)
-        self.zero()
+        self.zero(vouched=False)
 
-    def zero(self, meanwhile: Fault = ZEROING) -> None:
-        """Take the arm to be untouched now."""
+    def zero(self, vouched: bool = True) -> None:
+        """Take the arm to be untouched now. Unless that is `vouched` for, a calibration must bear it out."""
+        self._wary = self._calibration is not None and not vouched
+        self.diagnosis = Diagnosis(self._settings, self.dynamics.parameters, self.momentum)
+        self._attempt(ZEROING)
+
+    def _attempt(self, meanwhile: Fault) -> None:
         gravity, channels = np.array(self._settings.gravity), channels_of(self._arm, Settings())
         first = Estimate.prior(self.dynamics.parameters, gravity)
         first = self._calibration.estimate(first) if self._calibration else first
         measurements = Measurements(self._chain, channels, gravity, self.dynamics, self.momentum)
-        self._live = self.judge.live
+        self._live, self._shaking = self.judge.live, Shaking()
         self.correction = Correction(measurements, self.momentum, first, self._live)
-        self._zeroing = Zeroing(self.momentum, self.correction, self._settings.use_base_wrench, meanwhile)
+        self._zeroing = Zeroing(
+            self.momentum, self.correction, self._settings.use_base_wrench, meanwhile, self._wary
+        )
         self._interrupt()  # the slow band still holds what came before
 
     def carry(self, payload: Payload) -> None:
@@ -72,6 +85,7 @@ class Observer:
         self._payload = payload
         self.dynamics.carry(payload)
         self._zeroing.trust()
+        self.diagnosis = Diagnosis(self._settings, self.dynamics.parameters, self.momentum)
         self._interrupt()
 
     def models(self, arm: Arm) -> bool:
@@ -109,7 +123,9 @@ class Observer:
             self._integrate()
             unsettled = judge.unsettled(self._settled)
             named = unsettled if unsettled and not unsettled.passing else None
-            fault = named or self._zeroing.fault or unsettled
+            self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
+            self.setup_fault = self.setup_fault or self._shaking.fault
+            fault = named or self.setup_fault or unsettled
         self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
         if fault:
             return fault
@@ -141,8 +157,12 @@ class Observer:
             self._noise = Noise(sensor, self._model, self.momentum.correlation_time)
         if (refreshed or correction.touched != was_touched) and not self.trusting:
             zeroing.update(time)
+            if self.fixed_base:
+                self._shaking.update(time, correction)
+            if zeroing.again or not zeroing.running:
+                self.diagnosis.update(time, correction, bool(zeroing.fault and not zeroing.fault.passing))
             if zeroing.again:
-                self.zero(zeroing.fault or ZEROING)
+                self._attempt(zeroing.fault or ZEROING)
 
     def _interrupt(self) -> None:
         self.momentum.restart()

@@ -11,13 +11,13 @@ import numpy as np
 
 from contact_flow_filter.values import WRENCH, Array, Fault
 
-_EFFORT_SIGN = Fault(
+EFFORT_SIGN = Fault(
     "effort_sign", "The joint efforts have the opposite sign. Reverse the parameter effort_sign."
 )
-_WRENCH_SIGN = Fault(
+WRENCH_SIGN = Fault(
     "wrench_sign", "The base wrench has the opposite sign. Reverse the parameter wrench_sensor.sign."
 )
-_NO_GRAVITY = Fault(
+NO_GRAVITY = Fault(
     "no_gravity",
     "The joint efforts do not include gravity. Have the driver publish the measured link-side torque; "
     "if it has taken gravity out, set gravity:=[0,0,0] and use_base_wrench:=false.",
@@ -33,11 +33,18 @@ _WRENCH_MISMATCH = Fault(
     "Model mismatch: the base wrench does not fit. "
     "If nothing touches the arm, check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
 )
-_DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
+HELD = Fault(
+    "touched_at_start",
+    "The arm bears a load that its calibration lacks. Let go of it, or declare it as the payload. "
+    "If nothing touches the arm, call contacts/zero.",
+)
+DOUBT = Fault("settling", "A push cannot yet be told from a wrong model.")
 _MOMENT = 0.2  # [s]
 _LEVER = 0.4  # [m] weighs a force against a moment
 _CONFIRMING = 2.5  # [N·m] of change in the model's load, which the sensors have followed
 _LIGHT = 0.45  # share of the load by which a URDF may be off; Kinova's is by a third
+_HELD = 12.0, 2.0  # the same as below, under a calibration; and if the base sensor shows a push too
+_PUSH = 5.0, 100.0  # [N] more than a sensor's offset moves between runs, and less than an arm weighs
 _IMPLAUSIBLE = 35.0  # chi-square of the joints' residual, under the prior
 
 
@@ -45,10 +52,19 @@ def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | 
     """Name the error of a block of channels, if it has the marks of a reversed sign or of missing gravity."""
     size = np.linalg.norm(load)
     if np.linalg.norm(error - 2 * load) < 0.5 * size:
-        return _WRENCH_SIGN if wrench else _EFFORT_SIGN
+        return WRENCH_SIGN if wrench else EFFORT_SIGN
     if not wrench and np.linalg.norm(error - weight) < 0.1 * np.linalg.norm(weight):
-        return _NO_GRAVITY
+        return NO_GRAVITY
     return None
+
+
+def held_at_start(errors: Array, joint_covariance: Array) -> bool:
+    """Whether a calibrated arm is loaded, by the `errors` that the calibration leaves with its own biases.
+
+    The joints decide, but need less proof if the base force is off too, and by less than a tare.
+    """
+    chi_square = errors[WRENCH:] @ np.linalg.solve(joint_covariance, errors[WRENCH:])
+    return bool(chi_square > _HELD[int(_PUSH[0] < np.linalg.norm(errors[:3]) < _PUSH[1])])
 
 
 def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) -> Fault | None:
@@ -62,7 +78,7 @@ def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) 
         return None
     # The sensor bears none of the weight if it was tared, else all of it, and perhaps a plate too.
     borne = 1 - raw[:3] @ load[:3] / (load[:3] @ load[:3] + 1.0)
-    return _WRENCH_SIGN if borne < -0.5 else _WRENCH_MISMATCH if 0.25 < borne < 0.6 else None
+    return WRENCH_SIGN if borne < -0.5 else _WRENCH_MISMATCH if 0.25 < borne < 0.6 else None
 
 
 def _followed(squared_load: float, squared_error: float) -> bool:
@@ -88,7 +104,7 @@ class Probation:
         self._touched = self._pushed = False
         _, weight, error = np.sum(signals[:, self._block] ** 2, axis=1)
         self.over = not wrench and weight > (2 * _CONFIRMING) ** 2 and _followed(weight, error)
-        self._fault = earlier if earlier in (_EFFORT_SIGN, _NO_GRAVITY) and not wrench else None
+        self._fault = earlier if earlier in (EFFORT_SIGN, NO_GRAVITY) and not wrench else None
 
     def judge(self, time: float, signals: Array, touched: bool) -> Fault | None:
         changes = (self._weights * (signals - self._start))[:, self._block]
@@ -116,7 +132,7 @@ class Probation:
         if self._since == math.inf:
             self._since, self._weight_then = time, weight
         if time - self._since < _MOMENT:
-            return self._fault or _DOUBT
+            return self._fault or DOUBT
         fault = diagnose(self._wrench, *changes) or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
         if abs(weight - self._weight_then) > 0.5 * weight > 0.5:  # no push follows the weight that far
             self._fault = fault

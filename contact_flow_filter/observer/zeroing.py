@@ -8,7 +8,13 @@ from contact_flow_filter.observer.bands import LOAD, RESIDUAL, SLOW
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.hindsight import ZEROING, Hindsight, Prior
 from contact_flow_filter.observer.momentum import MomentumObserver
-from contact_flow_filter.observer.plausibility import Probation, fault_at_zeroing
+from contact_flow_filter.observer.plausibility import (
+    HELD,
+    JOINT_MISMATCH,
+    Probation,
+    fault_at_zeroing,
+    held_at_start,
+)
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _DURATION = 0.17  # [s] of data in which the arm is taken to be untouched
@@ -18,8 +24,10 @@ class Zeroing:
     """One attempt. If it turns out to be spoilt, `again` asks for the next."""
 
     def __init__(
-        self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault
+        self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault, wary: bool
     ) -> None:
+        """Be `wary` if the first estimate is a calibration, and no one has said that the arm is untouched."""
+        self._calibrated = correction.estimate.mean.copy() if wary else None
         self._momentum, self._correction, self._has_wrench = momentum, correction, has_wrench
         self._prior = Prior(correction)
         self._left, self._time = _DURATION, math.inf
@@ -55,10 +63,14 @@ class Zeroing:
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
         fits = self._correction.adopt()
-        signals, doubt = self._signals(), self._prior.doubt()[WRENCH:, WRENCH:]
+        dead = np.diag(1e12 * ~self._correction.live)
+        signals, doubt = self._signals(), (self._prior.doubt() + dead)[WRENCH:, WRENCH:]
         fast = np.array([*signals[:2], self._momentum.residual])
         calibrated = np.array([*signals[:2], self._prior.correct(signals[2])])
         earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)
+        if self._calibrated is not None and self.fault in (None, JOINT_MISMATCH):
+            errors = (signals[2] - self._correction.slow.regressor @ self._calibrated) * self._correction.live
+            self.fault = HELD if held_at_start(errors, doubt) else None
         self._probations = [
             Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
         ]
@@ -70,4 +82,4 @@ class Zeroing:
     def _signals(self) -> Array:
         momentum = self._momentum
         load, residual = momentum.bands[SLOW, [LOAD, RESIDUAL]]
-        return np.array([load, momentum.weight(), residual])
+        return np.array([load, momentum.weight(), residual]) * self._correction.live

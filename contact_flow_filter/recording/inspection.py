@@ -1,12 +1,10 @@
 """Looking over a stretch of contact-free messages for whatever would spoil the estimate."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pinocchio as pin
-from scipy.spatial.transform import Rotation
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.messages import Clock
@@ -14,18 +12,33 @@ from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.recording.calibrate import Record, learn_from, named_faults
 from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.urdf import pose_from
 from contact_flow_filter.settings import Settings
+from contact_flow_filter.streams.stamps import SLOWEST
 from contact_flow_filter.values import WRENCH, Fault
 
 Messages = Sequence[tuple[bool, Any]]
-_SLOWEST = 45.0  # [Hz]
+_TOLERATED = 0.01  # share of the samples at which the estimator may be wrong, or blind for a cause
+_SETTLING = 0.1  # and at which it may be settling, after its start
+_START = 0.5  # [s]
 
 
 class Finding(NamedTuple):
     level: Literal["ok", "note", "FAULT"]
     subject: str
     text: str
+
+
+class Trial(NamedTuple):
+    """What the observer made of the messages."""
+
+    notes: list[str]
+    stream_faults: list[str]
+    setup_faults: list[str]
+    """The longest first."""
+    cause: Fault | None
+    """A wrong setting that the motion has proved."""
+    touched: float
+    """Share of the samples."""
 
 
 def inspect(arm: Arm, settings: Settings, messages: Messages) -> Iterator[Finding]:
@@ -40,47 +53,103 @@ def inspect(arm: Arm, settings: Settings, messages: Messages) -> Iterator[Findin
         )
     for subject, stamps in times.items():
         yield _timing(subject, stamps)
-    if (
-        len(times) == 2
-        and abs(offset := np.median(times["base wrench"]) - np.median(times["joint states"])) > 2.0
-    ):
-        yield Finding(
-            "note",
-            "stamps",
-            f"The wrench's clock is {offset:+.1f} s off, so it is paired by arrival. Synchronise them.",
-        )
     try:
-        records = learn_from(arm, settings, messages).records
+        trial = _try_out(arm, settings, messages)
     except RecordingError as error:
         yield Finding("FAULT", "joints", str(error))
         return
-    yield Finding("ok", "joints", "Each has a position and an effort.")
+    yield from (Finding("note", "streams", note) for note in trial.notes)
+    yield from (Finding("FAULT", "streams", text) for text in trial.stream_faults)
+    try:
+        records = learn_from(arm, settings, messages).records
+    except RecordingError as error:
+        if not trial.stream_faults:
+            yield Finding("FAULT", "joints", str(error))
+        return
+    if not trial.stream_faults:
+        yield Finding("ok", "streams", "Every channel is alive, in range and fresh.")
+    yield from _set_up(trial, records, arm, settings)
 
-    faults = list(named_faults(records, settings.use_base_wrench))
-    yield from (Finding("FAULT", "signs", fault.message) for fault in faults)
-    if not faults:
-        loaded = max(np.linalg.norm(record.load[WRENCH:]) for record in records) > 3.0
-        yield (
-            Finding("ok", "signs", "They fit the model.")
-            if loaded
-            else Finding("note", "signs", "The joints bear no load. Bend the arm.")
+
+def _try_out(arm: Arm, settings: Settings, messages: Messages) -> Trial:
+    """Run the observer as the estimator would."""
+    observer = Observer(arm, settings)
+    faults: dict[str, Fault] = {}
+    counts, of_streams, notes, dropped = Counter[str](), set[str](), dict[str, None](), dict[Fault, None]()
+    total, first, cause = 0, None, None
+    for total, (_, time, result) in enumerate(observe(observer, arm, settings, messages), 1):
+        first, judge = time if first is None else first, observer.judge
+        if total % 10 == 0:
+            notes |= dict.fromkeys(judge.repairs)
+            dropped |= dict.fromkeys(filter(None, [judge.dropped]))
+        if (finding := observer.diagnosis.finding) and finding.proven:
+            cause = finding.fault
+        if not isinstance(result, Fault):
+            counts["touched"] += result.touched
+        elif not result.passing:
+            faults[result.name], counts[result.name] = result, counts[result.name] + 1
+            of_streams.update([result.name] * (result is not observer.setup_fault))
+        elif abs(time - first) > _START:
+            counts["settling"] += 1
+
+    def blind(names: Iterable[str]) -> list[str]:
+        lasting = sorted(
+            (name for name in names if counts[name] > _TOLERATED * total), key=lambda n: -counts[n]
         )
-        if settings.use_base_wrench:
-            yield _sensor_pose(records, arm.with_sensor_pose(settings))
-        yield _model_fit(arm, settings, messages, records)
+        return [
+            f"Blind at {counts[name] / total:.0%} of the samples. {faults[name].message}" for name in lasting
+        ]
+
+    unsound = blind(of_streams) or [fault.message for fault in dropped][-1:]
+    if not unsound and counts["settling"] > _SETTLING * total:
+        unsound = [
+            f"Blind at {counts['settling'] / total:.0%} of the samples, while it settles after gaps, jumps or "
+            "doubts. Check the driver's connection and the computer's load, and keep hands off the arm."
+        ]
+    said = list({note[:30]: note for note in notes}.values())
+    return Trial(said, unsound, blind(faults.keys() - of_streams), cause, counts["touched"] / total)
+
+
+def _set_up(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -> Iterator[Finding]:
+    if trial.cause:
+        yield Finding("FAULT", "set-up", trial.cause.message)
+        return
+    if trial.stream_faults:  # a dead channel would pass for any of the rest
+        return
+    if faults := list(named_faults(records, settings.use_base_wrench)):
+        named = trial.setup_faults[:1] or [fault.message for fault in faults]
+        yield from (Finding("FAULT", "set-up", text) for text in named)
+        return
+    loads = np.array([record.load for record in records])
+    if np.linalg.norm(loads[:, WRENCH:], axis=1).max() < 3.0:
+        yield Finding(
+            "note", "set-up", "The joints bear no load, so a wrong sign would not show. Bend the arm."
+        )
+    elif np.linalg.svd(loads - loads.mean(axis=0), compute_uv=False)[1] < len(loads) ** 0.5:
+        text = (
+            "The signs fit. A tilt or a turned sensor shows only in motion: check again while the arm moves."
+        )
+        yield Finding("note", "set-up", text)
+    else:
+        sensor = " and the base sensor's pose" * settings.use_base_wrench
+        yield Finding("ok", "set-up", f"The signs, the direction of gravity{sensor} fit the motion.")
+    yield _model_fit(trial, records, arm)
 
 
 def _timing(subject: str, stamps: np.ndarray) -> Finding:
     gaps = np.diff(stamps)
-    if np.sum(gaps > 0) < max(0.3 * len(gaps), 1):
+    if np.sum(gaps > 0) < max(0.02 * len(gaps), 1):
         return Finding("FAULT", subject, "The stamps do not advance. Have the driver stamp each message.")
-    period = np.median(gaps[gaps > 0])
+    period, mean = np.median(gaps[gaps > 0]), gaps[abs(gaps) <= max(0.1, np.median(gaps))].mean()
+    if period < mean / 4 or np.mean(gaps > 0) < 0.6:
+        return Finding("ok", subject, f"{1 / max(mean, 1e-6):.0f} Hz, not evenly stamped.")
+    gaps = gaps[abs(gaps) < max(1000.0, 2 * period)]  # a wrong stamp is no loss
     lost = np.sum(np.round(gaps[gaps > 1.6 * period] / period) - 1)
     text = (
         f"{1 / period:.0f} Hz, {100 * lost / (lost + len(stamps)):.1f}% lost, "
         f"{np.sum(gaps <= 0)} repeated or late."
     )
-    if 1 / period < _SLOWEST:
+    if 1 / period < SLOWEST:
         remedy = "topics.joint_states (--joint-topic) to the driver's fast topic, such as franka/joint_states"
         return Finding(
             "FAULT",
@@ -94,57 +163,15 @@ def _timing(subject: str, stamps: np.ndarray) -> Finding:
     return Finding("ok", subject, text)
 
 
-def _sensor_pose(records: list[Record], settings: Settings) -> Finding:
-    """The rigid move that takes the measured wrench's changes to the model's."""
-    loads = np.array([record.load[:WRENCH] for record in records])
-    measured = loads - [record.residual[:WRENCH] for record in records]
-    loads, measured = loads - loads.mean(axis=0), measured - measured.mean(axis=0)
-    if np.linalg.svd(loads[:, 3:], compute_uv=False)[1] < 1.0 * len(loads) ** 0.5:
-        return Finding(
-            "note", "sensor pose", "It shows only in motion. Check again while the arm moves widely."
-        )
-    rotation, shift = np.eye(3), np.zeros(3)
-    for _ in range(5):
-        moments = loads[:, 3:] - np.cross(shift, loads[:, :3])
-        rotation = Rotation.align_vectors(
-            np.vstack([moments, 0.3 * loads[:, :3]]), np.vstack([measured[:, 3:], 0.3 * measured[:, :3]])
-        )[0].as_matrix()
-        # Masses that are off scale the moments, which must not pass for a shift.
-        levers = np.cross(np.eye(3), loads[:, None, :3]).transpose(0, 2, 1).reshape(-1, 3)
-        columns = np.column_stack([levers, loads[:, 3:].ravel()])
-        errors = (loads[:, 3:] - measured[:, 3:] @ rotation.T).ravel()
-        shift = np.linalg.solve(
-            columns.T @ columns + len(loads) * np.diag([4, 4, 4, 1e-3]), columns.T @ errors
-        )[:3]
-    if Rotation.from_matrix(rotation).magnitude() < 0.06 and np.linalg.norm(shift) < 0.02:
-        return Finding("ok", "sensor pose", "It fits the motion to within 2 cm and 3 degrees.")
-    pose = pose_from(np.array(settings.wrench_sensor.xyz), np.array(settings.wrench_sensor.rpy))
-    xyz, rpy = pose[:3, 3] + shift, pin.rpy.matrixToRpy(rotation @ pose[:3, :3])
-    return Finding(
-        "FAULT",
-        "sensor pose",
-        f"The motion suggests about wrench_sensor.xyz:={(xyz.round(2) + 0).tolist()} and "
-        f"wrench_sensor.rpy:={(rpy.round(2) + 0).tolist()}. Measure the mounting, and set them.",
-    )
-
-
-def _model_fit(arm: Arm, settings: Settings, messages: Messages, records: list[Record]) -> Finding:
-    observer = Observer(arm, settings)
-    results = [result for _, _, result in observe(observer, arm, settings, messages)]
-    faults = Counter(result for result in results if isinstance(result, Fault) and not result.passing)
-    for fault, count in faults.most_common(1):
-        if count > 0.01 * len(results):
-            return Finding(
-                "FAULT",
-                "model fit",
-                f"Blind at {100 * count / len(results):.0f}% of the samples. {fault.message}",
-            )
+def _model_fit(trial: Trial, records: list[Record], arm: Arm) -> Finding:
+    if trial.setup_faults:
+        return Finding("FAULT", "model fit", trial.setup_faults[0])
     errors = np.sqrt(np.mean([record.residual[WRENCH:] ** 2 for record in records], axis=0))
     text = f"The URDF is up to {errors.max():.2f} N·m RMS off, at {arm.joint_names[errors.argmax()]}."
-    touched = np.mean([not isinstance(result, Fault) and result.touched for result in results])
-    if touched > 0.01:
+    if trial.touched > _TOLERATED:
         advice = "If nothing touched it, run 'calibrate' and set the parameter calibration."
         return Finding(
-            "note", "model fit", f"{text} The arm seems touched {100 * touched:.0f}% of the time. {advice}"
+            "FAULT", "model fit", f"{text} The arm seems touched {trial.touched:.0%} of the time. {advice}"
         )
-    return Finding("ok", "model fit", f"{text} No touch was felt.")
+    felt = f"It seemed touched {trial.touched:.1%} of the time." if trial.touched else "No touch was felt."
+    return Finding("ok", "model fit", f"{text} {felt}")

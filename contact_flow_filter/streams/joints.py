@@ -17,6 +17,7 @@ from contact_flow_filter.values import WRENCH, Array, Fault
 _LEAST = 1e-4, 0.02, 1.0  # steps of position, velocity and effort that may be outliers
 _HUGE = 1e-3, 0.5, 100.0  # and that nothing real makes
 _PROVEN = 1.0  # [s] of agreement in motion, after which velocities are used again
+_DOUBT = 0.1  # [s] for which it may be the positions that are wrong, if the velocities had agreed
 _CREEPING = 3e-4  # [rad/s] at which a joint's state cannot stay the same
 _FINE, _BAD, _ZERO = range(3)
 
@@ -36,7 +37,7 @@ class JointStream:
         self._received, self._last = np.full((2, 3 * joints), np.nan)
         self._smoothed = np.zeros(joints)
         self._passed = self._kept = self._zeros_ended = -math.inf
-        self._proof = self._speed = 0.0
+        self._proof = self._doubt = self._speed = 0.0
         self._differencing = self._loaded = self._stuck = False
         self.timeline, self.freshness = Timeline(), liveness.Freshness()
         self.samples: deque[tuple[float, Array, bool]] = deque(maxlen=512)
@@ -125,12 +126,15 @@ class JointStream:
 
     def _weigh(self, agreement: int, elapsed: float, speed: float) -> None:
         if agreement == velocities.DISAGREE:
-            self._broken |= not self._differencing
+            if not self._differencing:
+                self._broken, self._doubt = True, _DOUBT * (self._proof > _PROVEN)
             self._differencing, self._proof = True, 0.0
-        elif self._differencing:
+        else:
             self._proof += elapsed * (agreement == velocities.AGREE)
             # At rest the two kinds of velocity are the same, whatever their lags.
-            self._differencing = self._proof < _PROVEN or speed > velocities.MOVING
+            self._differencing &= self._proof < _PROVEN or speed > velocities.MOVING
+        if self._doubt > 0:
+            self._broken, self._doubt = True, self._doubt - elapsed
 
     def _keep(self, time: float, sample: Array) -> None:
         joints, period, self._kept = len(self._names), time - self._kept, time

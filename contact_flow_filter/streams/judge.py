@@ -52,7 +52,8 @@ class Judge:
         self._no_wrench, self._dead = np.zeros(WRENCH), (0, 0)
         self._started = self._troubled = math.inf
         self._heard = self._tared = self._given = self._wrench_broke = -math.inf
-        self._dropped: Fault | None = None
+        self.dropped: Fault | None = None
+        """What is wrong with the channels that are not `live`."""
         self._fatal, self._broken = False, True
         self.live = np.arange(WRENCH + self._count) >= WRENCH * (not self._use_wrench)
         """Which of the measured channels can be believed. A change makes a new array."""
@@ -74,9 +75,13 @@ class Judge:
     @property
     def notes(self) -> list[str]:
         """What is amiss, although the streams can be used."""
+        if self.dropped and not self._fatal:
+            return [f"{self.dropped.message} Meanwhile the other channels are used.", *self.repairs]
+        return self.repairs
+
+    @property
+    def repairs(self) -> list[str]:
         notes = self.joints.notes
-        if self._dropped and not self._fatal:
-            notes.insert(0, f"{self._dropped.message} Meanwhile the other channels are used.")
         if self.wrench.timeline.burst:
             notes.append("The base wrench is stamped in bursts, and is spread out evenly.")
         if offset := self.clocks.offset:
@@ -125,7 +130,7 @@ class Judge:
         if self._use_wrench and (not fault or fault.passing):
             fault = self._wrench_fault() or fault
         if self._fatal and (not fault or fault.passing):
-            fault = self._dropped
+            fault = self.dropped
         if fault and not fault.passing:
             joints.samples.clear()
             self._troubled = math.inf
@@ -189,9 +194,9 @@ class Judge:
         dead_axes = axes >> np.arange(WRENCH) & 1
         spoilt = abs(self._to_support) @ dead_axes > 0.01
         self.live = np.append(~spoilt & self._use_wrench, efforts >> np.arange(self._count) & 1 == 0)
-        self._dropped = self.wrench.dead_fault() if axes else self.joints.dead_fault() if efforts else None
+        self.dropped = self.wrench.dead_fault() if axes else self.joints.dead_fault() if efforts else None
         suffice = self.live[:3].all() and np.sum(~self.live) <= _SPARE
-        self._fatal, self._broken = bool(self._dropped and not suffice), True
+        self._fatal, self._broken = bool(self.dropped and not suffice), True
 
 
 def _first_axis(arm: Arm, about: Array) -> Array:

@@ -1,0 +1,43 @@
+"""Telling a base that shakes or accelerates from a touch.
+
+An acceleration loads every link by its own mass. A touch loads one link, so with a base sensor the two differ.
+"""
+
+import math
+
+import numpy as np
+
+from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.error_model import layout
+from contact_flow_filter.values import WRENCH, Fault
+
+_BASE_MOVING = Fault(
+    "base_moving",
+    "The arm's base shakes or accelerates, which hides light touches. Stiffen its stand; or, if a rail or a "
+    "lift carries it, put that in the URDF and publish its joint.",
+)
+_FREEDOM = 1.0  # chi-square that a contact's three further numbers explain of noise, at the least
+_SURE = 6.0  # bound on the sum of the scores, so that the verdict can turn quickly
+_MEMORY = 1.0  # [s] for which a verdict carries over to the next touch
+
+
+class Shaking:
+    def __init__(self) -> None:
+        self._score, self._time = 0.0, -math.inf
+        self.fault: Fault | None = None
+
+    def update(self, time: float, correction: Correction) -> None:
+        """Call it when a touch begins or ends, and at each step of one."""
+        self.fault = None
+        if not (correction.touched and correction.live[:3].all()):
+            self._score = max(self._score, 0.0)
+            return
+        error, fast = correction.residual, correction.fast
+        loads = fast.regressor[:, layout(len(error) - WRENCH).block("tilt")]
+        weighted = np.linalg.solve(correction.model + fast.passing, loads)
+        shared = error @ weighted
+        lead = shared @ np.linalg.solve(loads.T @ weighted, shared) - fast.score(error, correction.model)
+        earlier = self._score * (time - self._time < _MEMORY)
+        self._score, self._time = min(max(earlier + lead + _FREEDOM, -_SURE), _SURE), time
+        if self._score > _FREEDOM:
+            self.fault = _BASE_MOVING

@@ -1,0 +1,131 @@
+"""Which wrong set-up, if any, explains the residual in all the poses seen so far.
+
+Each set-up is a prior on one linear model of the uncorrected residual, so their evidences can be compared.
+A push fits none for long, since it does not follow the arm's load from pose to pose.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from contact_flow_filter.observer import bands as b
+from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
+from contact_flow_filter.values import WRENCH, Array
+
+_NOISE = 1.0, 0.6, 0.6  # [N, N·m, N·m] all that the model leaves out, on a worn arm in motion
+_SENSOR = 18  # the two blocks of the map from the true wrench to the measured one
+
+
+class Fit(NamedTuple):
+    name: str
+    """Of the set-up; "sound" is the one that the settings describe."""
+    surprise: float
+    """Minus the logarithm of its evidence."""
+    misfit: float
+    """Chi-square."""
+    mean: Array
+    covariance: Array
+    """Of the block of parameters that the set-up frees."""
+
+
+class Survey:
+    """The normal equations of all poses. `bodies` are the moving bodies' inertial parameters."""
+
+    def __init__(self, bodies: Array) -> None:
+        self._bodies, joints = bodies, len(bodies)
+        self._weights = 1 / per_channel(joints, *_NOISE)
+        self._priors = _priors(joints)
+        self._normal = np.zeros((len(self._priors["sound"][1]) + 1,) * 2)
+        self.poses = self.rows = 0
+
+    def add(self, band: Array, regressor: Array, weight: Array, live: Array) -> None:
+        """One sample of the slow band, with the error model's regressor and what gravity alone takes."""
+        joints, at, load = len(self._bodies), layout(len(self._bodies)), band[b.LOAD]
+        inertial = regressor[:, at.block("inertial")].reshape(-1, joints, BODY_PARAMETERS)
+        on_joints, sensor = np.eye(WRENCH + joints)[:, WRENCH:], np.zeros((WRENCH + joints, _SENSOR))
+        forces, moments = (np.kron(np.eye(3), part) for part in (load[:3], load[3:WRENCH]))
+        sensor[:3, :9], sensor[3:WRENCH, :9], sensor[3:WRENCH, 9:] = forces, moments, forces
+        blocks = {
+            "bias": np.eye(WRENCH + joints),
+            "masses": np.einsum("cjk,jk->cj", inertial, self._bodies),
+            "tool": inertial[:, -1, :4],
+            "friction": -on_joints * band[b.STICK, WRENCH:],
+            "stiction": on_joints * (1 - abs(band[b.STICK, WRENCH:])),
+            "gravity": regressor[:, at.block("tilt")],
+            "gains": on_joints * load[WRENCH:],
+            "weight": on_joints @ weight[WRENCH:],
+            "sensor": sensor,
+        }
+        rows = np.column_stack([*blocks.values(), band[b.RESIDUAL]]) * (self._weights * live)[:, None]
+        self._normal += rows.T @ rows
+        self.poses, self.rows = self.poses + 1, self.rows + int(live.sum())
+
+    def fit(self, name: str) -> Fit:
+        block, mean, covariance = self._priors[name]
+        gram, pull, total = self._normal[:-1, :-1], self._normal[:-1, -1], self._normal[-1, -1]
+        left, gain = pull - gram @ mean, np.eye(len(mean)) + covariance @ gram
+        posterior = np.linalg.solve(gain, covariance)
+        misfit = total - mean @ (pull + left) - left @ posterior @ left
+        surprise = (misfit + np.linalg.slogdet(gain)[1]) / 2
+        return Fit(
+            name.partition(",")[0],
+            surprise,
+            misfit,
+            (mean + posterior @ left)[block],
+            posterior[block, block],
+        )
+
+    def fits(self) -> list[Fit]:
+        """Of every set-up, the likeliest first."""
+        return sorted(map(self.fit, self._priors), key=lambda fit: fit.surprise)
+
+
+@cache
+def _priors(joints: int) -> dict[str, tuple[slice, Array, Array]]:
+    """For each set-up: the block in which it differs from the sound one; the mean; the covariance.
+
+    One whose size may be anything has a second prior, for when it is slight.
+    """
+    eye, turns = np.eye(joints), np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)
+    moved = turns.T @ turns
+    sound = {  # in the order of the columns
+        "bias": np.diag(per_channel(joints, 1000.0, 300.0, 0.7) ** 2),
+        "masses": 0.1**2 * eye + 0.15**2,
+        "tool": np.diag([1.0, 0.05, 0.05, 0.1]) ** 2,
+        "friction": 0.6**2 * eye,
+        "stiction": 0.3**2 * eye,
+        "gravity": 0.1**2 * np.eye(3),
+        "gains": 0.02**2 * eye,
+        "weight": np.zeros((1, 1)),
+        "sensor": block_diag(0.01**2 * (moved + np.eye(9)), 0.003**2 * moved),
+    }
+    reversed_wrench = np.append(2 * np.eye(3), np.zeros(9))
+    wrong: dict[str, tuple[str, Array | float, Array]] = {
+        "sound": ("weight", 0.0, sound["weight"]),
+        "held": ("bias", 0.0, np.diag(per_channel(joints, 1000.0, 300.0, 8.0) ** 2)),
+        "masses": ("masses", 0.0, 3.0**2 * eye),
+        "tool": ("tool", 0.0, 5.0**2 * sound["tool"]),
+        "gravity, slight": ("gravity", 0.0, 1.0**2 * np.eye(3)),
+        "gravity": ("gravity", 0.0, 8.0**2 * np.eye(3)),
+        "no gravity": ("weight", 1.0, sound["weight"]),
+        "effort sign": ("gains", 2.0, sound["gains"]),
+        "currents": ("gains", 0.85, 0.08**2 * eye + 0.1**2),
+        "friction": ("friction", 5.0, 4.0**2 * (eye + 1)),
+        "wrench sign": ("sensor", reversed_wrench, sound["sensor"]),
+        "sensor, slight": ("sensor", 0.0, block_diag(0.1**2 * moved + 0.01**2 * np.eye(9), 0.06**2 * moved)),
+        "sensor": ("sensor", 0.0, block_diag(np.eye(9), 0.06**2 * np.eye(9))),
+    }
+    also = {  # the masses' columns are for the stated gravity; a joint that has not moved may have any friction
+        "gravity": {"masses": 0.02**2 * eye, "tool": 0.2**2 * sound["tool"]},
+        "friction": {"stiction": 6.0**2 * eye},
+    }
+    ends = dict(zip(sound, np.cumsum([len(part) for part in sound.values()]).tolist(), strict=True))
+    priors = {}
+    for name, (freed, centre, covariance) in wrong.items():
+        block, mean = slice(ends[freed] - len(covariance), ends[freed]), np.zeros(ends["sensor"])
+        mean[block] = centre
+        priors[name] = block, mean, block_diag(*(sound | also.get(name, {}) | {freed: covariance}).values())
+    return priors

@@ -1,0 +1,14 @@
+"""The two promises under random faults. `python -m benchmarks.faults` runs many more."""
+
+import pytest
+
+from benchmarks.faults import LONGEST_RECOVERY, LONGEST_WRONG, trials
+from benchmarks.injection import KINDS
+from contact_flow_filter import reference_urdf
+
+
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(KINDS)))
+def test_no_wrong_answer_lasts_and_the_estimator_recovers(seed, kind):
+    for trial in trials(reference_urdf(), [seed, 100 + seed], [kind], rates=[200]):
+        assert trial.outcome.wrong <= LONGEST_WRONG, trial
+        assert trial.outcome.recovery <= LONGEST_RECOVERY, trial
