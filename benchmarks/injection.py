@@ -226,7 +226,7 @@ def play(case: Case, estimator: ContactEstimator) -> Answers:
 
 
 def outcome_of(case: Case, answers: Answers, sound: Answers | None = None) -> Outcome:
-    """Where the `sound` answers, to the same run without the fault, are wrong too, the fault is not to blame."""
+    """Where the `sound` answers, to the run without the fault, are wrong too, it is not to blame."""
     time, answer, faults, notes = answers
     rows = np.searchsorted([s.time for s in case.samples], time)
     true = np.array([len(s.contacts) for s in case.samples])[rows]

@@ -43,8 +43,8 @@ _MOMENT = 0.2  # [s]
 _LEVER = 0.4  # [m] weighs a force against a moment
 _CONFIRMING = 2.5  # [N·m] of change in the model's load, which the sensors have followed
 _LIGHT = 0.45  # share of the load by which a URDF may be off; Kinova's is by a third
-_HELD = 12.0, 2.0  # the same as below, under a calibration; and if the base sensor shows a push too
-_PUSH = 5.0, 100.0  # [N] more than a sensor's offset moves between runs, and less than an arm weighs
+_HELD = 12.0  # chi-square of the joints' residual, under a calibration
+_PUSH = 8.0, 100.0  # [N] more than a base sensor's offset moves between runs, and less than a tare
 _IMPLAUSIBLE = 35.0  # chi-square of the joints' residual, under the prior
 
 
@@ -59,12 +59,9 @@ def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | 
 
 
 def held_at_start(errors: Array, joint_covariance: Array) -> bool:
-    """Whether a calibrated arm is loaded, by the `errors` that the calibration leaves with its own biases.
-
-    The joints decide, but need less proof if the base force is off too, and by less than a tare.
-    """
+    """Whether a calibrated arm is loaded, by the `errors` that the calibration leaves with its own biases."""
     chi_square = errors[WRENCH:] @ np.linalg.solve(joint_covariance, errors[WRENCH:])
-    return bool(chi_square > _HELD[int(_PUSH[0] < np.linalg.norm(errors[:3]) < _PUSH[1])])
+    return bool(chi_square > _HELD or _PUSH[0] < np.linalg.norm(errors[:3]) < _PUSH[1])
 
 
 def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) -> Fault | None:

@@ -1,6 +1,6 @@
 """Telling a base that shakes or accelerates from a touch.
 
-An acceleration loads every link by its own mass. A touch loads one link, so with a base sensor the two differ.
+An acceleration loads every link by its own mass. A touch loads one link; a base sensor shows which it is.
 """
 
 import math

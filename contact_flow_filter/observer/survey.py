@@ -118,7 +118,7 @@ def _priors(joints: int) -> dict[str, tuple[slice, Array, Array]]:
         "sensor, slight": ("sensor", 0.0, block_diag(0.1**2 * moved + 0.01**2 * np.eye(9), 0.06**2 * moved)),
         "sensor": ("sensor", 0.0, block_diag(np.eye(9), 0.06**2 * np.eye(9))),
     }
-    also = {  # the masses' columns are for the stated gravity; a joint that has not moved may have any friction
+    also = {  # the masses' columns are for the stated gravity; an unmoved joint may have any friction
         "gravity": {"masses": 0.02**2 * eye, "tool": 0.2**2 * sound["tool"]},
         "friction": {"stiction": 6.0**2 * eye},
     }

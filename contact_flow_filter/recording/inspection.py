@@ -104,7 +104,7 @@ def _try_out(arm: Arm, settings: Settings, messages: Messages) -> Trial:
     if not unsound and counts["settling"] > _SETTLING * total:
         unsound = [
             f"Blind at {counts['settling'] / total:.0%} of the samples, while it settles after gaps, jumps or "
-            "doubts. Check the driver's connection and the computer's load, and keep hands off the arm."
+            "doubts. Check the driver's connection and the computer's load."
         ]
     said = list({note[:30]: note for note in notes}.values())
     return Trial(said, unsound, blind(faults.keys() - of_streams), cause, counts["touched"] / total)

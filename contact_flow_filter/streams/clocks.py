@@ -98,6 +98,8 @@ class Clocks:
         if covered.sum() < 8:
             return
         errors = np.interp(instants[:, covered], joint_stamps, efforts) - moments[covered]
+        width = max(len(errors[0]) // 25, 1)  # noise averages out, and a delay's error does not
+        errors = errors[:, len(errors[0]) % width :].reshape(2, -1, width).mean(axis=2)
         self._misfits += 0.3 * (errors.var(axis=1) + 1e-4 - self._misfits)
         if self._misfits.max() > _CLEARLY * self._misfits.min():
             self._by_arrival = bool(self._misfits.argmin())

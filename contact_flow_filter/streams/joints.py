@@ -118,7 +118,7 @@ class JointStream:
         if verdict == outliers.WITHHELD:
             return
         self._passed, self._speed = time, self._speed if duplicate and not speed else speed
-        self._stuck = agreement == velocities.POSITION_STUCK
+        self._stuck = agreement == velocities.POSITION_STUCK and not self._differencing
         self._weigh(agreement, elapsed, speed)
         self._broken |= verdict == outliers.JUMP or self._stuck
         if new or not self.dithers or speed < velocities.MOVING:  # old efforts do not fit a new pose

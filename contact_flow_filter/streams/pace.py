@@ -37,6 +37,8 @@ class Pace:
             # Two dropouts are no low rate.
             usual = sorted(intervals)[:-2]
             period, was_slow = sum(usual) / len(usual), self.slow
+            latest = min(list(intervals)[-3:])
+            period = max(period, latest * (latest > 2 * self._longest))
             self.slow = period > self._longest
             if was_slow or self.slow or len(intervals) < _INTERVALS:
                 self.period = period

@@ -8,6 +8,7 @@ SLOWEST = 40.0
 """The lowest rate of messages [Hz]."""
 _ODD = 3.5  # periods between two stamps, beyond which the next stamp must bear the second out
 _CROWDED = 0.25  # periods between two stamps of one burst
+_RECEIPT = 2e-4  # [s] the most that it takes to receive a message
 _LONGEST_BURST = 0.1  # [s]
 _LONGEST_GAP = 10.0  # [s] a longer one may be a step of the clock, and counts as this long
 _PATIENCE = 20  # refused stamps in a row that mean broken stamps
@@ -65,6 +66,10 @@ class Timeline:
         return self._out_of_rhythm(stamp)
 
     def _crowded(self, stamp: float) -> bool:
+        if self.stamp - stamp > self.period > 0 and stamp - self._raw > _RECEIPT:  # it has sped up
+            self.period = self._span = stamp - self._raw
+            self._count, self._group, self._group_before, self._crowding = 1.0, 1, math.nan, 0.0
+            return self._spaced(stamp)
         self._crowding += 0.05 * (1 - self._crowding)
         if not self.period:
             self._crowding = 1.0
@@ -110,6 +115,7 @@ class Timeline:
             self.shift += (_LONGEST_GAP if gap > 0 else 2 * stale_after(self.period)) - gap
         self._close_group()
         self._group_before = first
+        self.pace.tick(max(first + self.shift, self.pace.time))
         return self._accept(stamp, stamp)
 
     def _close_group(self) -> None:

@@ -58,6 +58,7 @@ def compare(state: Array, sample: Array, last: Array, elapsed: float) -> int:
         if abs(velocity - before) > _SUDDEN[0] + _SUDDEN[1] * elapsed or copied:
             state[_AGREED, j] = 0.0
         behind = wrong and state[_AGREED, j] > 0 and state[_SAME_VELOCITY, j] < state[_SAME_POSITION, j]
+        behind &= abs(velocity) > MOVING / 2
         state[_MISSED, j] += behind * velocity * elapsed
         state[STUCK, j] = behind or abs(state[_MISSED, j]) > _ASTRAY
         found = POSITION_STUCK if state[STUCK, j] else DISAGREE if wrong else UNKNOWN

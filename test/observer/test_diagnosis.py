@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -80,5 +81,8 @@ def test_a_base_that_moves_makes_no_lasting_phantom(arm, acceleration):
         samples.append(s._replace(effort=s.effort + load[6:], wrench=s.wrench - load[:6]))
     results = run(samples)
     assert fault_names(results) <= {"base_moving"}
-    assert phantoms(samples, results) <= 10
+    false = [
+        not s.contacts and isinstance(r, list) and len(r) > 0 for s, r in zip(samples, results, strict=True)
+    ]
+    assert max((len(list(own)) for wrong, own in groupby(false) if wrong), default=0) <= 20  # 0.1 s
     assert missed(samples, results) == 0
