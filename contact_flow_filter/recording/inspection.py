@@ -103,7 +103,7 @@ def _try_out(arm: Arm, settings: Settings, messages: Messages) -> Trial:
     unsound = blind(of_streams) or [fault.message for fault in dropped][-1:]
     if not unsound and counts["settling"] > _SETTLING * total:
         unsound = [
-            f"Blind at {counts['settling'] / total:.0%} of the samples, while it settles after gaps, jumps or "
+            f"Blind at {counts['settling'] / total:.0%} of the samples, as it settles after gaps, jumps or "
             "doubts. Check the driver's connection and the computer's load."
         ]
     said = list({note[:30]: note for note in notes}.values())

@@ -9,7 +9,7 @@ from contact_flow_filter.streams.stamps import Timeline
 
 _BLOCK = 0.04  # [s] over which the lead is averaged
 _JITTER = 0.002  # [s] of transport, besides a period of the joints
-_TRANSPORT = 0.015  # [s] a smaller lead is at first put down to transport
+_TRANSPORT = -0.015, 0.03  # [s] a lead between these is at first put down to transport
 _WINDOW = 0.5  # [s] of the two signals that are compared, and the largest lead that transport could make
 _CLEARLY = 3.0  # ratio of two misfits that decides between them
 
@@ -70,7 +70,7 @@ class Clocks:
             self._compare(False)
         elif steady:
             if self._by_arrival is None:
-                self._by_arrival = abs(mean) > _TRANSPORT
+                self._by_arrival = not _TRANSPORT[0] < mean < _TRANSPORT[1]
             elif not self.known or abs(mean) > _WINDOW:  # a clock was set
                 self._by_arrival = True
                 self._compare(False)
