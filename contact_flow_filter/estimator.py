@@ -131,6 +131,13 @@ class ContactEstimator:
             return Belief(np.zeros(0, np.int64), np.zeros((0, 3)))
         return belief_in_root(self.mount_pose, self._filter.belief())
 
+    def sensitivity(self, sudden: bool = True) -> tuple[Array, float] | None:
+        """C and a threshold. A push that adds e to the residual is felt if e' inverse(C) e exceeds it.
+
+        Unless `sudden`, that holds however slowly it builds up, within 100 s. None while blind.
+        """
+        return self._observer.sensitivity(sudden) if self.observation else None
+
     def zero(self) -> None:
         """Declare that nothing touches the arm now."""
         self._observer.zero()

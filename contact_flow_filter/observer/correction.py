@@ -73,7 +73,7 @@ class Correction:
         """Let all that was learnt stand, and test no earlier estimate again. Returns whether it fits now."""
         self._history = History(self._history.newest)
         self._expect()
-        return not self._judge(RELEASE)
+        return not self._judge(self._lasting, RELEASE)
 
     def change(self, block: slice, shift: Array | float, variances: Array | float) -> None:
         """Some parameters have just changed by about `shift`."""
@@ -90,12 +90,12 @@ class Correction:
             self._stepped = time
         if self.touched:
             self._measurements.excite()
-            self.touched = self._judge(RELEASE) or not self._released()
-        elif self._judge(PLAIN * self._threshold) and not trusting:
+            self.touched = self._judge(self._lasting, RELEASE) or not self._released()
+        elif self._judge(self._plain, PLAIN * self._threshold) and not trusting:
             self._expect()  # the arm has moved since the last step
-            if renewed := self._judge(PLAIN * self._threshold):
+            if renewed := self._judge(self._plain, PLAIN * self._threshold):
                 self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
-                self._judge(RELEASE)
+                self._judge(self._lasting, RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
         return renewed
 
@@ -166,12 +166,13 @@ class Correction:
         self._mean = mean = self.estimate.present_mean
         forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
+        self._plain = self._lasting + self._allowance.plain
         self.model = forecast.doubt + forecast.drift + self._allowance.missing
 
-    def _judge(self, threshold: float) -> bool:
+    def _judge(self, lasting: Array, threshold: float) -> bool:
         """Correct the fast band, and tell whether its score is above a threshold."""
         fast, live = self.fast[:4], self._allowance.live
-        return _correct(self.residual, *fast, self._mean, self._lasting, live, threshold) > threshold
+        return _correct(self.residual, *fast, self._mean, lasting, live, threshold) > threshold
 
     def _held(self) -> Array:
         return np.multiply(self._momentum.bands[SLOW, RESIDUAL] - self.slow.regressor @ self._mean, self.live)

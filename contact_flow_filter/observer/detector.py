@@ -19,8 +19,10 @@ SUSPECT = 12.0
 _MOVING_TAILS = 2.0  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
 _OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is only nearly right
 _FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
+_PLAIN_FLOOR = 0.3, 0.1, 0.06  # the same for the fast band, near 3 N; a lighter touch waits for the slow one
 _WRONG_MODEL = 0.5, 0.4, 0.4  # [N, N·m, N·m] by which an arm may have changed, while no one was learning
 _UNCHECKED_TRAVEL = 3.0  # [rad] over which that much becomes possible
+_SHRINKAGE = 0.05  # of each variance counts as independent: errors stray by a fifth from their directions
 _UNDOING = 0.1  # what was learnt as stiction may be a faint push, whose end then scores 10 at most
 _UNMEASURED = 1e12
 _WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
@@ -36,6 +38,8 @@ class Allowance:
     def __init__(self, live: Array) -> None:
         self._floor = per_channel(len(live) - WRENCH, *_FLOOR) ** 2
         self._wrong = per_channel(len(live) - WRENCH, *_WRONG_MODEL) ** 2
+        self.plain = np.diag(per_channel(len(live) - WRENCH, *_PLAIN_FLOOR) ** 2)
+        """What a touch must exceed besides, to be believed from the fast band alone."""
         self.live = live
         """Which channels are measured."""
 
@@ -74,6 +78,8 @@ def contact_score(error: Array, lasting: Array, passing: Array, screws: Array, e
     and does not start if the whole chi-square is less.
     """
     channels, factor, error = len(error), lasting + passing, error.copy()
+    for i in range(channels):
+        factor[i, i] *= 1 + _SHRINKAGE
     c.cholesky(factor, channels)
     whole = c.whiten(factor, error, channels)
     if whole < enough:

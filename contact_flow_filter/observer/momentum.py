@@ -21,6 +21,7 @@ PRESLIDING = 0.002
 """[rad] of travel from no friction to all of it; strain-wave gears take 1 to 5 mrad."""
 _SETTLING = 13.5  # of a stage's time constants, after which three stages have forgotten a start
 _JITTER_MEMORY = 500  # samples, which fix a variance to 10%
+_USUAL = 2.5  # standard deviations of a second difference; what lies beyond may be an outlier
 _KNOCK = 16.0  # variances beyond which a second difference is no noise
 
 _SINCE_RESTART, _SAMPLES, _AGE, _PERIOD, _GAINS_PERIOD = range(5)
@@ -127,6 +128,6 @@ def _measure_jitter(
                 if clock[_SAMPLES] > _KNOCK:
                     variance = min(variance, _KNOCK * variances[row, i] + 1e-10)
                 variances[row, i] += weight * (variance - variances[row, i])
-                outlier = abs(b.gated(kink, 6 * variances[row, i])) / 2
+                outlier = max(abs(kink) - _USUAL * math.sqrt(6 * variances[row, i]), 0.0) / 2
                 out[b.SPIKE + row, i] = outlier / clock[_PERIOD] if signal == b.VELOCITY else outlier
             slopes[row, i] = slope

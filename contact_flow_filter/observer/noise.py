@@ -23,6 +23,7 @@ VARIANCE, EVIDENCE = range(2)
 _BRISK = 0.3  # [rad/s] at which half of the noise of motion has set in
 _STAMP_ERROR = 0.0002  # [s] of a driver on a real-time kernel
 _JOLT_STIFFNESS = 4000.0  # [N·m/rad] times the compliance, the share of a jolt that a link may not follow
+_LEAST = 0.1  # of a ringing, and a quarter of that of an acceleration, is never trusted, however well it fit
 _RATE = 0.025  # of a level's logarithm in each step, which gives it a memory of about a second
 _EAGERNESS = 4.0  # over the evidence, adds to that: a level can fall a thousandfold in its first 1.5 s
 _MINOR = 0.1  # share of the expected variance under which a step says little about a component
@@ -65,7 +66,8 @@ def fill_steady(covariance: Array, band: Array, ringing: Array, levels: Array, i
     """`ringing` is the squared amplitude of each link's swing about its encoder."""
     covariance[:], moving = 0.0, activity(band)
     for i in range(len(inertia)):
-        own, swing = band[b.WHITE, i], 0.0
+        own = band[b.WHITE, i]
+        swing = _LEAST**2 * (ringing[i] + band[b.ACCELERATION, i] ** 2 / 16)
         for kind, weight in enumerate(_weights(band, ringing, i, moving)):
             own += levels[kind, i] * weight * (kind < _SWINGS)
             swing += levels[kind, i] * weight * (kind >= _SWINGS)

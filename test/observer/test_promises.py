@@ -1,0 +1,102 @@
+"""Untouched, no contact. Touched beyond the stated sensitivity, never an empty list."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import changed, estimator_with, run, samples_of
+
+from benchmarks.promises import tallies
+from contact_flow_filter import Contact, Fault, reference_urdf
+from contact_flow_filter.robot.channels import channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.settings import Settings
+from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
+from contact_flow_filter.simulation.simulator import Installation, simulate
+
+WORK = replace(SCENARIOS["work"], length=15.0)
+
+
+def slow_driver(seed):
+    """Long runs are cheap at a low rate."""
+    return replace(Installation.worn(seed), joint_rate=100.0, lost=0.0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_untouched_work_gives_no_contact(arm, surface, seed):
+    samples = simulate(arm, surface, WORK, 1, seed, Installation.worn(seed), skip=seed % 3)
+    for tally in tallies(reference_urdf(), samples):
+        assert tally.phantoms == []
+        assert tally.blind < 0.6
+        assert max(tally.slow) < 30  # so the other promise is not kept by promising nothing
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("scenario", ["touch", "bump", "creep"])
+def test_a_touch_beyond_the_sensitivity_is_never_an_empty_list(arm, surface, scenario, seed):
+    installation = slow_driver(seed) if scenario == "creep" else Installation.worn(20 + seed)
+    for tally in tallies(
+        reference_urdf(), simulate(arm, surface, SCENARIOS[scenario], 2, seed, installation)
+    ):
+        assert tally.all_clears == tally.phantoms == []
+        assert tally.felt > 2.0
+
+
+def pushed(arm, samples, size):
+    """The samples, with a push of `size(time)` newtons added to the sensors."""
+    channels, link = channels_of(arm, Settings()), "link_6"
+    for sample in samples:
+        poses, force = body_poses(*arm.chain, sample.position), size(sample.time)
+        point, direction = poses[6, :3, 3] + 0.06 * poses[6, :3, 0], -poses[6, :3, 0]
+        effect = contact_residual(channels, poses, 6, point, force * direction)
+        yield sample._replace(
+            effort=sample.effort - effect[6:],
+            wrench=None if sample.wrench is None else sample.wrench + effect[:6],
+            contacts=[Contact(0, link, point, force * direction, -direction, np.zeros((3, 3)), 1.0)]
+            * (force > 0),
+        )
+
+
+def test_a_held_push_outlasts_the_drift_of_an_hour(arm, surface):
+    """The doubt about drift is bounded. Time is compressed: after the onset, only 1 s in 60 is given."""
+    samples = simulate(arm, surface, Scenario(pushes=(), length=70.0), 1, 0, slow_driver(0))
+    held = pushed(arm, samples, lambda time: 12.0 * (5 < time < 67))
+    stretched = (s._replace(time=s.time + 59 * min(max(np.floor(s.time) - 6, 0), 60)) for s in held)
+    for tally in tallies(reference_urdf(), stretched):
+        assert tally.seconds > 3600
+        assert tally.all_clears == tally.phantoms == []
+        assert tally.felt > 45
+
+
+@pytest.mark.parametrize("base_sensor", [True, False])
+def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm, surface, base_sensor):
+    samples = simulate(arm, surface, Scenario(pushes=(), length=56.0), 1, 1, slow_driver(1))
+    samples = list(pushed(arm, samples, lambda time: 0.2 * max(time - 5, 0) * (time < 55)))
+    results = run(samples, use_base_wrench=base_sensor)
+    assert all(r for s, r in zip(samples, results, strict=True) if 45 < s.time < 55)
+    assert np.linalg.norm(results[5490][0].force) == pytest.approx(10, rel=0.3)
+    assert all(r == [] for s, r in zip(samples, results, strict=True) if s.time > 55.15)
+
+
+@pytest.mark.parametrize("base_sensor", [True, False])
+def test_a_wrong_model_does_not_latch_as_a_contact(base_sensor):
+    """Two torque sensors jump. That looks like a touch, until the arm has moved and it has not changed."""
+    samples = samples_of(SCENARIOS["free"], 8, 0, slow_driver(4))
+    samples = changed(samples, "effort", lambda s: s.effort + np.array([0, 1.0, 0, 0.8, 0, 0, 0]), 7.3)
+    estimator, touched = estimator_with(use_base_wrench=base_sensor), []
+    for sample in samples:
+        run([sample], estimator)
+        touched.append(bool(estimator.observation and estimator.observation.touched))
+    assert any(touched[730:1000])
+    assert not any(touched[1200:])
+
+
+@pytest.mark.parametrize("field", ["effort", "wrench", "velocity"])
+@pytest.mark.parametrize("rate", [100.0, 1000.0])
+def test_no_verdict_rests_on_one_sample(field, rate):
+    samples = list(samples_of(SCENARIOS["free"], 2, 0, replace(Installation(), joint_rate=rate)))
+    for index, size in zip(
+        range(len(samples) // 5, len(samples), len(samples) // 5), (0.3, 1, 3, 30), strict=False
+    ):
+        samples[index] = samples[index]._replace(**{field: getattr(samples[index], field) + size})
+    assert all(result == [] or isinstance(result, Fault) for result in run(samples))
