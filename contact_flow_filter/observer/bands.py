@@ -33,9 +33,9 @@ SLIDE = 14
 """From -1 to 1: the share of a joint's friction that its speed has built up."""
 RINGING, JOLTING = 15, 16
 """Squared envelopes of the bending, and of the acceleration above the slow band."""
-WHITE, ENCODER = 17, 18
-"""The variances that white noise leaves in the measurement, and in the acceleration."""
-ROWS = 19
+WHITE, ENCODER, HIDDEN = 17, 18, 19
+"""The variances that white noise leaves in the measurement, in the acceleration, and in the bending."""
+ROWS = 20
 
 _SLIDING = 0.02  # [rad/s] at which friction that follows the speed has mostly set in
 _RINGING_TIME = 0.06  # [s] bridges the zero crossings of a vibration of 5 Hz or more
@@ -97,12 +97,13 @@ def _derive(
     for i in range(band.shape[1]):
         white, encoder = noise[0, i], noise[1, i]
         band[WHITE, i], band[ENCODER, i] = gains[0] * white, gains[1] * encoder
+        band[HIDDEN, i] = gains[2] * white
         rate = corner * (second[MEASURED, i] - last[MEASURED, i])
         band[RATE, i] = gated(rate, gains[1] * white)
         band[MODEL_RATE, i] = rate + corner * (second[RESIDUAL, i] - last[RESIDUAL, i])
         bending = corner**2 * (first[EFFORT, i] - 2 * second[EFFORT, i] + last[EFFORT, i])
-        band[BENDING, i] = gated(bending, gains[2] * white)
-        beyond_noise = 2 * bending**2 - 3 * gains[2] * white
+        band[BENDING, i] = gated(bending, band[HIDDEN, i])
+        beyond_noise = 2 * bending**2 - 3 * band[HIDDEN, i]
         band[RINGING, i] += _gain(1 / _RINGING_TIME, period) * (beyond_noise - band[RINGING, i])
         band[ACCELERATION, i] = gated(last[ACCELERATION, i], band[ENCODER, i])
         band[VELOCITY, i] = gated(last[VELOCITY, i], gains[0] * encoder)

@@ -166,7 +166,7 @@ class Correction:
         self._mean = mean = self.estimate.present_mean
         forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
-        self._plain = self._lasting + self._allowance.plain
+        self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
         self.model = forecast.doubt + forecast.drift + self._allowance.missing
 
     def _judge(self, lasting: Array, threshold: float) -> bool:

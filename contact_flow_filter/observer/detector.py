@@ -1,5 +1,7 @@
 """The one test of whether an error is a touch."""
 
+import math
+
 import numpy as np
 
 from contact_flow_filter import compiled as c
@@ -16,7 +18,7 @@ RELEASE = 20.0
 SUSPECT = 12.0
 """The score of what an estimate has learnt, beyond which it may have been a touch: 6 in a hundred."""
 
-_MOVING_TAILS = 2.0  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
+_MOVING_TAILS = 1.8  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
 _OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is only nearly right
 _FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
 _PLAIN_FLOOR = 0.3, 0.1, 0.06  # the same for the fast band, near 3 N; a lighter touch waits for the slow one
@@ -29,7 +31,7 @@ _WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
 
 
 def touch_threshold(activity: float) -> float:
-    return TOUCH * (1 + _MOVING_TAILS * activity)
+    return TOUCH * (1 + _MOVING_TAILS * math.sqrt(activity))
 
 
 class Allowance:
@@ -66,7 +68,7 @@ def _total(
         total[i, i] += floor[i] + wrong[i] + _UNMEASURED * (not live[i])
     at = layout(len(total) - WRENCH)
     stiction = (mean * drifted[0])[at.stiction : at.friction]
-    total[WRENCH:, WRENCH:] += _UNDOING * np.outer(stiction, stiction)
+    total[WRENCH:, WRENCH:] += _UNDOING * (np.outer(stiction, stiction) + np.diag(stiction**2))
     return total
 
 

@@ -81,6 +81,12 @@ class Measurements:
             residual=fast.residual - (fast.regressor - regressor) @ mean, regressor=regressor
         )
 
+    def hidden_ringing(self, estimate: Estimate) -> Array:
+        """The covariance of swings too small for the torque sensors to show in the fast band."""
+        inertia, at = self._momentum.inertia[WRENCH:], layout(len(self._momentum.residual) - WRENCH)
+        compliance = (estimate.mean**2 + estimate.covariance.diagonal())[at.block("compliance")]
+        return np.dot(inertia.T * (compliance * self._bands[b.FAST][b.HIDDEN, WRENCH:]), inertia)
+
     def steady(self, which: int, estimate: Estimate) -> Array:
         """The passing covariance as it would be with no jolt and no ringing."""
         inertia, levels = self._momentum.inertia, estimate.levels[noise.VARIANCE, which]
