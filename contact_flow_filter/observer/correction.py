@@ -30,7 +30,7 @@ from contact_flow_filter.values import Array
 STEP = 0.025
 """[s] between the parameter filter's steps: the slow band's time constant."""
 _TEACHING_AGE = 3  # of the history: about a second, in which a moving arm's unmodelled error changes
-_FADED = 0.4  # of a touch's recent peak; under it in both bands, what is left may be ringing
+_FADED = 0.35  # of a touch's recent peak; under it in both bands, what is left may be ringing
 _PEAK_TIME = 0.3  # [s] for which that peak is remembered
 _UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the change leads back to it
 
@@ -179,11 +179,14 @@ class Correction:
 
     def _released(self) -> bool:
         """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
-        held, slow = self._held(), self.slow
-        if max(_length(held), _length(self.residual)) > _FADED * self._peak:  # no jolt may pass for its end
-            slow = slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
-        released = self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH or (
-            _length(held) < self._peak and slow.score(held, self._lasting, RELEASE) < RELEASE
+        held, calm = self._held(), self._measurements.steady(SLOW, self.estimate)
+        released = (
+            self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH
+            or max(_length(held), _length(self.residual)) < _FADED * self._peak  # the rest may be ringing
+            or (  # no jolt may pass for its end
+                _length(held) < self._peak
+                and self.slow._replace(passing=calm).score(held, self._lasting, RELEASE) < RELEASE
+            )
         )
         if released:  # if it was the model that was wrong, that is now learnt
             self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)

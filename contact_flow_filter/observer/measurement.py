@@ -19,6 +19,7 @@ from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.values import WRENCH, Array
 
 _LASTED = 2, 5  # steps after which ringing counts as noise, in each band: longer than a push takes to show
+_LEAST_COMPLIANCE = 3e-5  # [rad/(N·m)] that a test allows for: noisy efforts can make it seem less than it is
 
 
 class Measurement(NamedTuple):
@@ -43,8 +44,10 @@ class Measurements:
         """`channels` are all that there could be, and `chain` starts at the base sensor."""
         self._dynamics, self._momentum, self._constants = dynamics, momentum, (*chain, *channels, gravity)
         size = len(channels.bodies)
-        shapes = (size, layout(size - WRENCH).size), (size, size), (size, WRENCH), size
-        self._taken = [Measurement(band[b.RESIDUAL], *map(np.zeros, shapes)) for band in momentum.bands]
+        shapes = (size, layout(size - WRENCH).size), (size, size), (size, WRENCH), (size,)
+        self._taken = [
+            Measurement(band[b.RESIDUAL], *(np.zeros(s) for s in shapes)) for band in momentum.bands
+        ]
         self._bands = list(momentum.bands)
         self._motions = [tuple(band[b.POSITION : b.STICK, WRENCH:]) for band in momentum.bands]
         self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
@@ -62,7 +65,7 @@ class Measurements:
     def take(self, which: int, estimate: Estimate, error: Array) -> Measurement:
         """`error` is the last corrected residual."""
         band, taken = self._bands[which], self._taken[which]
-        rung = band[b.RINGING] if self._calm_steps < len(self._rung) else self._rung[-_LASTED[which]][which]
+        rung = self._lasted(which)
         inertial = self._dynamics.regressor(*self._motions[which])
         _measure(
             *taken[1:], which, band, inertial, self._momentum.inertia, *self._constants, estimate.mean,
@@ -82,10 +85,19 @@ class Measurements:
         )
 
     def hidden_ringing(self, estimate: Estimate) -> Array:
-        """The covariance of swings too small for the torque sensors to show in the fast band."""
-        inertia, at = self._momentum.inertia[WRENCH:], layout(len(self._momentum.residual) - WRENCH)
-        compliance = (estimate.mean**2 + estimate.covariance.diagonal())[at.block("compliance")]
-        return np.dot(inertia.T * (compliance * self._bands[b.FAST][b.HIDDEN, WRENCH:]), inertia)
+        """The covariance of swings in the fast band that its sensors, or the learnt compliance, may miss."""
+        inertia, block = (
+            self._momentum.inertia[WRENCH:],
+            layout(len(self._bands[0][0]) - WRENCH).block("compliance"),
+        )
+        compliance = estimate.mean[block] ** 2 + estimate.covariance.diagonal()[block]
+        rung = self._lasted(b.FAST)[WRENCH:].clip(0)
+        swings = compliance * self._bands[b.FAST][b.HIDDEN, WRENCH:] + _LEAST_COMPLIANCE**2 * rung
+        return np.array(inertia.T * swings @ inertia)
+
+    def _lasted(self, which: int) -> Array:
+        calm = self._calm_steps >= len(self._rung)
+        return np.asarray(self._rung[-_LASTED[which]][which] if calm else self._bands[which][b.RINGING])
 
     def steady(self, which: int, estimate: Estimate) -> Array:
         """The passing covariance as it would be with no jolt and no ringing."""
@@ -107,6 +119,7 @@ def _measure(
     first = layout(len(twists)).compliance - WRENCH
     for i in range(WRENCH, len(rung)):
         ringing[i] = max(rung[i], 0.0) * (mean[first + i] ** 2 + doubt[first + i, first + i])
+        ringing[i] += max(rung[i], 0.0) * _LEAST_COMPLIANCE**2 * (which == b.SLOW)
     noise.fill_steady(passing, band, ringing, levels[noise.VARIANCE, which], inertia)
     noise.add_sudden(passing, band, inertia, mean, doubt)
     if which == b.FAST:

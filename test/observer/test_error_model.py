@@ -59,7 +59,7 @@ def test_the_score_is_what_the_best_wrench_on_one_body_explains(seed):
     rng = np.random.default_rng(seed)
     root, screws, error = rng.normal(size=(13, 13)), rng.normal(size=(13, 6)), rng.normal(size=13)
     lasting, explained = root @ root.T / 13, []
-    white = np.linalg.inv(np.linalg.cholesky(lasting + np.eye(13)))
+    white = np.linalg.inv(np.linalg.cholesky((lasting + np.eye(13)) * (1 + 0.05 * np.eye(13))))
     for body in range(8):
         maps = white @ (screws * (np.arange(13) < 6 + body)[:, None])
         explained.append(np.sum((maps @ np.linalg.lstsq(maps, white @ error, rcond=None)[0]) ** 2))

@@ -81,7 +81,7 @@ def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm
 @pytest.mark.parametrize("base_sensor", [True, False])
 def test_a_wrong_model_does_not_latch_as_a_contact(base_sensor):
     """Two torque sensors jump. That looks like a touch, until the arm has moved and it has not changed."""
-    samples = samples_of(SCENARIOS["free"], 8, 0, slow_driver(4))
+    samples = samples_of(SCENARIOS["free"], 8, 0, Installation(joint_rate=100.0))
     samples = changed(samples, "effort", lambda s: s.effort + np.array([0, 1.0, 0, 0.8, 0, 0, 0]), 7.3)
     estimator, touched = estimator_with(use_base_wrench=base_sensor), []
     for sample in samples:
