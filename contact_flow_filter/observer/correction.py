@@ -44,7 +44,7 @@ class Correction:
         self._stepped, self._peak = -math.inf, 0.0
         self.residual = np.zeros(len(live))
         """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
-        self.touched = False
+        self.touched = self._alarmed = False
         self.fast: Measurement
         self.slow: Measurement
         self.model: Array
@@ -91,11 +91,14 @@ class Correction:
         if self.touched:
             self._measurements.excite()
             self.touched = self._judge(self._lasting, RELEASE) or not self._released()
-        elif self._judge(self._plain, PLAIN * self._threshold) and not trusting:
-            self._expect()  # the arm has moved since the last step
-            if renewed := self._judge(self._plain, PLAIN * self._threshold):
-                self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
-                self._judge(self._lasting, RELEASE)
+        else:
+            alarmed, self._alarmed = self._alarmed, self._judge(self._plain, PLAIN * self._threshold)
+            if alarmed and self._alarmed and not trusting:  # no verdict rests on one sample
+                self._expect()  # the arm has moved since the last step
+                renewed, self._alarmed = True, False
+                if self._judge(self._plain, PLAIN * self._threshold):
+                    self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
+                    self._judge(self._lasting, RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
         return renewed
 

@@ -24,6 +24,7 @@ _BRISK = 0.3  # [rad/s] at which half of the noise of motion has set in
 _STAMP_ERROR = 0.0002  # [s] of a driver on a real-time kernel
 _JOLT_STIFFNESS = 4000.0  # [N·m/rad] times the compliance, the share of a jolt that a link may not follow
 _LEAST = 0.1  # of a ringing, and a quarter of that of an acceleration, is never trusted, however well it fit
+_BENDING_DOUBT = 0.25  # of the correction for bending, which magnifies an effort's outliers
 _RATE = 0.025  # of a level's logarithm in each step, which gives it a memory of about a second
 _EAGERNESS = 4.0  # over the evidence, adds to that: a level can fall a thousandfold in its first 1.5 s
 _MINOR = 0.1  # share of the expected variance under which a step says little about a component
@@ -87,9 +88,8 @@ def add_sudden(covariance: Array, band: Array, inertia: Array, mean: Array, doub
     for i in range(WRENCH, len(inertia)):
         k = at.compliance + i - WRENCH
         left_behind = min(_JOLT_STIFFNESS**2 * (mean[k] ** 2 + doubt[k, k]), 0.25)
-        swing = (
-            band[b.JOLT, i] ** 2 + doubt[k, k] * band[b.BENDING, i] ** 2 + left_behind * band[b.JOLTING, i]
-        )
+        swing = band[b.JOLT, i] ** 2 + left_behind * band[b.JOLTING, i]
+        swing += (doubt[k, k] + (_BENDING_DOUBT * mean[k]) ** 2) * band[b.BENDING, i] ** 2
         _add_swing(covariance, inertia[i], swing)
 
 
