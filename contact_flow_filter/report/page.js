@@ -112,8 +112,10 @@
   byId("play").onclick = () => play(playing === null);
   byId("reset").onclick = view.reset;
   seek(run.opening.time, run.opening.id);
-  timePlots(byId("plots"), byId("cursor"), run, choose).then((move) => {
-    (moveCursor = move)(shownTime);
+  // The arm and the tables do not wait for Plotly, which takes most of the time to open.
+  addEventListener("DOMContentLoaded", async () => {
+    moveCursor = await timePlots(byId("plots"), byId("cursor"), run, choose);
+    moveCursor(shownTime);
     document.body.dataset.ready = "";
   });
 }

@@ -57,9 +57,10 @@ def test_all_three_on_a_simulated_panda(graph, published, tmp_path):
     assert {marker.header.frame_id for marker in drawn} == {push.link}
 
     changes = [Parameter("regions.thresholds", value=[text]) for text in ("og=3", "go=-1", "go=500")]
+    changes += [Parameter("regions.file", value=str(file)) for file in (tmp_path / "none.yaml", regions)]
     request = SetParameters.Request(parameters=[change.to_parameter_msg() for change in changes])
     results = graph.call(SetParameters, "contact_estimator/set_parameters", request).results
-    assert [result.successful for result in results] == [False, False, True]
+    assert [result.successful for result in results] == [False, False, True, False, True]
     assert "The regions are: go" in results[0].reason
 
     # The guided test hears the same driver. No push comes on its cue, so only its course is checked.
