@@ -73,15 +73,22 @@ def _total(
 
 
 @c.kernel
+def shrunk(lasting: Array, passing: Array) -> Array:
+    """The covariance by which explanations of an error are scored."""
+    covariance: Array = lasting + passing
+    for i in range(len(covariance)):
+        covariance[i, i] *= 1 + _SHRINKAGE
+    return covariance
+
+
+@c.kernel
 def contact_score(error: Array, lasting: Array, passing: Array, screws: Array, enough: float) -> float:
     """The chi-square that a wrench on one body explains: twice the log-likelihood ratio of a contact.
 
     It has six degrees of freedom for any set of sensors. The search ends at a score above `enough`,
     and does not start if the whole chi-square is less.
     """
-    channels, factor, error = len(error), lasting + passing, error.copy()
-    for i in range(channels):
-        factor[i, i] *= 1 + _SHRINKAGE
+    channels, factor, error = len(error), shrunk(lasting, passing), error.copy()
     c.cholesky(factor, channels)
     whole = c.whiten(factor, error, channels)
     if whole < enough:

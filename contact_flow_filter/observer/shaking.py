@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.detector import shrunk
 from contact_flow_filter.observer.error_model import layout
 from contact_flow_filter.values import WRENCH, Fault
 
@@ -34,7 +35,7 @@ class Shaking:
             return
         error, fast = correction.residual, correction.fast
         loads = fast.regressor[:, layout(len(error) - WRENCH).block("tilt")]
-        weighted = np.linalg.solve(correction.model + fast.passing, loads)
+        weighted = np.linalg.solve(shrunk(correction.model, fast.passing), loads)
         shared = error @ weighted
         lead = shared @ np.linalg.solve(loads.T @ weighted, shared) - fast.score(error, correction.model)
         earlier = self._score * (time - self._time < _MEMORY)
