@@ -62,14 +62,16 @@ class Hindsight:
         self.spoilt = False
         """Whether the zeroing is known to have had a push in it."""
 
-    def judge(self, time: float, raw: Array) -> Fault | None:
-        """A fault while the present touch may be such a release."""
+    def judge(self, time: float, raw: Array, mismatch: bool) -> Fault | None:
+        """A fault while the present touch may be such a release. So may what seems a `mismatch`."""
         if self._at_zeroing < _POSSIBLE or self._moved > _CONFIRMATION:
             return None
         period, self._time, odds = min(max(time - self._time, 0.0), 0.05), time, 0.0
         if self._correction.touched:
             learnt, now = self._surprises(raw)
             odds = min(learnt, self._at_zeroing) - now
+        elif mismatch:
+            odds = self._at_zeroing - self._surprises(raw)[1]
         elif self._correction.activity > 0.5:
             self._moved += period
         self._proven_since = min(self._proven_since, time) if odds > _PROVEN else math.inf

@@ -56,7 +56,7 @@ class Zeroing:
             probation.judge(time, self._signals(), correction.touched) for probation in self._probations
         ]
         if self._hindsight:
-            faults.append(self._hindsight.judge(time, self._momentum.residual))
+            faults.append(self._hindsight.judge(time, self._momentum.residual, any(faults)))
             self.again = self._hindsight.spoilt
         self.fault = min(filter(None, faults), key=lambda fault: fault.passing, default=None)
 

@@ -80,7 +80,7 @@ def _try_out(arm: Arm, settings: Settings, messages: Messages) -> Trial:
     for total, (_, time, result) in enumerate(observe(observer, arm, settings, messages), 1):
         first, judge = time if first is None else first, observer.judge
         if total % 10 == 0:
-            notes |= dict.fromkeys(judge.repairs)
+            notes |= dict.fromkeys(() if isinstance(result, Fault) else judge.repairs)
             dropped |= dict.fromkeys(filter(None, [judge.dropped]))
         if (finding := observer.diagnosis.finding) and finding.proven:
             cause = finding.fault
@@ -131,8 +131,8 @@ def _set_up(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -
         )
         yield Finding("note", "set-up", text)
     else:
-        sensor = " and the base sensor's pose" * settings.use_base_wrench
-        yield Finding("ok", "set-up", f"The signs, the direction of gravity{sensor} fit the motion.")
+        rest = ", gravity and the base sensor's pose" if settings.use_base_wrench else " and gravity"
+        yield Finding("ok", "set-up", f"The signs{rest} fit the motion.")
     yield _model_fit(trial, records, arm)
 
 

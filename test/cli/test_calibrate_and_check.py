@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from support import FREE, assert_tracks, command, edited_urdf, estimator_with, run, samples_of
+from support import FREE, assert_tracks, changed, command, edited_urdf, estimator_with, run, samples_of
 
-from contact_flow_filter import reference_urdf
+from contact_flow_filter import Settings, reference_urdf
 from contact_flow_filter.errors import ModelError
+from contact_flow_filter.recording.bag import Bag
+from contact_flow_filter.recording.inspection import inspect
 from contact_flow_filter.simulation.simulator import IDEAL, ROUGH
 
 URDF = "--urdf", reference_urdf()
@@ -118,6 +120,23 @@ def test_check_finds_the_sensor_s_pose(make_bag):
     xyz, rpy = map(yaml.safe_load, re.findall(r":=(\[.*?\])", done.stdout))
     np.testing.assert_allclose(xyz, turned.sensor_xyz, atol=0.015)
     np.testing.assert_allclose(rpy, turned.sensor_rpy, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("field", "change", "cause"),
+    [
+        ("effort", lambda s: s.effort + np.eye(7)[1] * 8, "seems touched"),
+        ("effort", lambda s: s.effort * (np.arange(7) != 3), "joint_4 is frozen"),
+        ("effort", lambda s: 0 * s.effort, "brakes"),
+        ("wrench", lambda s: np.ones(6), "wrench is frozen"),
+    ],
+)
+def test_check_fails_where_the_estimator_would_be_wrong_or_blind(arm, make_bag, field, change, cause):
+    samples = changed(samples_of(FREE, 2, installation=replace(IDEAL, joint_rate=200)), field, change, 1.8)
+    messages = list(Bag(make_bag(samples), "/joint_states", "/base_wrench").messages())
+    faults = [found.text for found in inspect(arm, Settings(), messages) if found.level == "FAULT"]
+    assert len(faults) == 1
+    assert cause in faults[0]
 
 
 def test_check_names_a_slow_republish(make_bag):
