@@ -51,6 +51,7 @@ class Observer:
         """The last fault that was about the zero or the model, and not about the streams."""
         self.fixed_base = True
         """Clear it if a mount carries the arm, whose accelerations are then no fault."""
+        self._settled, self._settled_at = False, math.inf
         self.trusting = False
         """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
@@ -91,10 +92,11 @@ class Observer:
     def models(self, arm: Arm) -> bool:
         """Whether another description gives the same dynamics, so that all that was learnt still holds."""
         own = self._arm
+        masses, own_masses = (Dynamics(each, self._settings.gravity).parameters for each in (arm, own))
         return (
             arm.joint_names == own.joint_names
             and all(map(np.allclose, (*arm.chain, arm.base_pose), (*own.chain, own.base_pose)))
-            and np.allclose(*(Dynamics(each, self._settings.gravity).parameters for each in (arm, own)))
+            and np.allclose(masses, own_masses)
         )
 
     def sensitivity(self, sudden: bool = True) -> tuple[Array, float]:

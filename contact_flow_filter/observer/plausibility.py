@@ -31,7 +31,8 @@ JOINT_MISMATCH = Fault(
 _WRENCH_MISMATCH = Fault(
     "wrench_mismatch",
     "Model mismatch: the base wrench does not fit. "
-    "If nothing touches the arm, check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses.",
+    "If nothing touches the arm, check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses. "
+    "A wrong pose is named once the arm has moved.",
 )
 HELD = Fault(
     "touched_at_start",

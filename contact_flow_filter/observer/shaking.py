@@ -39,6 +39,6 @@ class Shaking:
         shared = error @ weighted
         lead = shared @ np.linalg.solve(loads.T @ weighted, shared) - fast.score(error, correction.model)
         earlier = self._score * (time - self._time < _MEMORY)
-        self._score, self._time = min(max(earlier + lead + _FREEDOM, -_SURE), _SURE), time
+        self._score, self._time = min(max(earlier + float(lead) + _FREEDOM, -_SURE), _SURE), time
         if self._score > _FREEDOM:
             self.fault = _BASE_MOVING

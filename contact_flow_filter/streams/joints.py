@@ -40,6 +40,7 @@ class JointStream:
         self._proof = self._doubt = self._speed = 0.0
         self._differencing = self._loaded = self._stuck = False
         self.timeline, self.freshness = Timeline(), liveness.Freshness()
+        self.stale_after = stale_after(0.0)
         self.samples: deque[tuple[float, Array, bool]] = deque(maxlen=512)
         """Time; positions, velocities and efforts in one row; and whether it follows a break."""
         self._broken, self._zeros = True, False
@@ -65,7 +66,7 @@ class JointStream:
             if timeline.stuck:
                 return faults.STUCK_STAMPS
             return self._fault(duplicate) or (faults.SETTLING if timeline.adrift else None)
-        if self._zeros and timeline.time - self._passed <= stale_after(self.period):
+        if self._zeros and timeline.time - self._passed <= self.stale_after:
             self._zeros_ended = timeline.time
         self._zeros = False
         if kind == _BAD:
@@ -76,10 +77,6 @@ class JointStream:
         if self._passed == timeline.time:
             self.position = position
         return self._fault(duplicate)
-
-    @property
-    def period(self) -> float:
-        return max(self.timeline.period, self.freshness.period)
 
     @property
     def has_changed(self) -> bool:
@@ -107,7 +104,7 @@ class JointStream:
 
     def _take(self, time: float, sample: Array, duplicate: bool) -> None:
         elapsed = time - self._passed
-        if elapsed > stale_after(self.period):
+        if elapsed > self.stale_after:
             elapsed, self._broken, self.resumed = 0.0, True, time
         verdict, new, self.dithers, self.dead, agreement, speed = _judge(
             self._gate, self._watch, self._comparison, self._turns, sample, self._last,
@@ -115,6 +112,7 @@ class JointStream:
         )  # fmt: skip
         if new or not (self.dithers or (duplicate and self._speed > _CREEPING)):
             self.freshness.tick(time)
+            self.stale_after = stale_after(self.timeline.period, self.freshness.period)
         if verdict == outliers.WITHHELD:
             return
         self._passed, self._speed = time, self._speed if duplicate and not speed else speed
@@ -160,7 +158,7 @@ class JointStream:
             return faults.slow_joints(timeline.pace.rate, False)
         if freshness.slow and timeline.time - freshness.time < 3 * freshness.period:
             return faults.slow_joints(freshness.rate, True)
-        if freshness.overdue(timeline.time, timeline.period):
+        if timeline.time > freshness.time and freshness.overdue(timeline.time, timeline.period):
             self._broken = True
             if not freshness.stopped(timeline.time, timeline.period):
                 return faults.SETTLING

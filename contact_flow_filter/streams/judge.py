@@ -14,7 +14,6 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults
 from contact_flow_filter.streams.clocks import Clocks
 from contact_flow_filter.streams.joints import JointStream
-from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.wrench import WrenchStream
 from contact_flow_filter.values import WRENCH, Array, Fault
 
@@ -55,22 +54,19 @@ class Judge:
         self.dropped: Fault | None = None
         """What is wrong with the channels that are not `live`."""
         self._fatal, self._broken = False, True
+        self.time = -math.inf
+        """Of the newest joint sample, on the clock of the `Sample`s."""
         self.live = np.arange(WRENCH + self._count) >= WRENCH * (not self._use_wrench)
         """Which of the measured channels can be believed. A change makes a new array."""
         self.bias_doubt: Array | None = None
         """The variances that tares have added to the wrench's bias. Whoever takes them sets it to None."""
 
     @property
-    def time(self) -> float:
-        """Of the newest joint sample, on the clock of the `Sample`s."""
-        return self.joints.timeline.time
-
-    @property
     def patience(self) -> float:
         """How far the newest `Sample` may be behind `time` [s]."""
         joints, wrench = self.joints, self.wrench
         waiting = joints.timeline.burst + wrench.timeline.burst
-        return stale_after(joints.period, wrench.period) + waiting
+        return max(joints.stale_after, wrench.stale_after) + waiting
 
     @property
     def notes(self) -> list[str]:
@@ -110,7 +106,7 @@ class Judge:
             doubt = self._to_support**2 @ (3 * stream.noise) ** 2
             self.bias_doubt = doubt if self.bias_doubt is None else self.bias_doubt + doubt
         time = stamp + clocks.offset + self.joints.timeline.shift
-        if wrenches and not 0 < time - wrenches[-1][0] <= stale_after(stream.period):
+        if wrenches and not 0 < time - wrenches[-1][0] <= stream.stale_after:
             wrenches.clear()
             self._wrench_broke = self.time
         wrenches.append((time, restored))
@@ -121,6 +117,7 @@ class Judge:
         """The fault, if the streams are of no use at present. If there is none, take what is `ready`."""
         joints = self.joints
         fault = joints.add(stamp, position, effort, velocity)
+        self.time = joints.timeline.time
         if self._started == math.inf and self.time > -math.inf:
             self._started = self.time
         if self.clocks.comparing:
@@ -153,7 +150,7 @@ class Judge:
                 share = (time - start) / (end - start) if end > start else 0.0
             if gap <= 0:
                 continue
-            broken = self._broken or gap > stale_after(self.joints.period)
+            broken = self._broken or gap > self.joints.stale_after
             self._given, self._broken = time, False
             measured = _drive(self._to_support, before, after, share, self._effort_sign, sample)
             yield Sample(time, sample[:count], sample[count : 2 * count], measured, broken)

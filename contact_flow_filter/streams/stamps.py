@@ -27,6 +27,8 @@ class Timeline:
         """Of the last sample that was placed, as repaired, on the driver's clock."""
         self.shift = 0.0
         """From that clock to one that never goes back."""
+        self.time = -math.inf
+        """The same instant, on that other clock."""
         self.period = 0.0
         self.pace = Pace(SLOWEST)
         self.breaks = 0
@@ -42,10 +44,6 @@ class Timeline:
         self._span = self._count = 0.0  # whose ratio is the period
 
     @property
-    def time(self) -> float:
-        return self.stamp + self.shift
-
-    @property
     def stuck(self) -> bool:
         return self._refused > _PATIENCE or (self._refused > 1 and self._refused * self.period > 0.08)
 
@@ -53,9 +51,9 @@ class Timeline:
         """Whether the sample is the next in time. A `duplicate` has the values of the one before."""
         gap, period = stamp - self._raw, self.period
         self.adrift = False
-        if gap == math.inf and self._raw == -math.inf:
+        if self._raw == -math.inf and math.isfinite(stamp):
             return self._accept(stamp, stamp)
-        if gap == 0 and duplicate:
+        if (gap == 0 and duplicate) or not math.isfinite(stamp):
             return self._refuse()
         if 0 <= gap < (_CROWDED * period or 1e-4):
             return self._crowded(stamp)
@@ -128,9 +126,9 @@ class Timeline:
         self._group, self._group_before = 1, self._raw
 
     def _accept(self, raw: float, repaired: float) -> bool:
-        self._raw, self.stamp = raw, repaired
+        self._raw, self.stamp, self.time = raw, repaired, repaired + self.shift
         self._odd, self._odd_run, self._refused = math.nan, 0, 0
-        self.pace.tick(repaired + self.shift)
+        self.pace.tick(self.time)
         return True
 
     def _refuse(self) -> bool:

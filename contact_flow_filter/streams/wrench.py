@@ -25,6 +25,7 @@ class WrenchStream:
         self._passed = -math.inf
         self._bad: Fault | None = None
         self.timeline, self.freshness = Timeline(), liveness.Freshness()
+        self.period, self.stale_after = 0.0, stale_after(0.0)
         self.dithers = False
         self.dead = 0
         """A bit for each of the sensor's axes that is dead."""
@@ -52,9 +53,11 @@ class WrenchStream:
         restored = np.empty(WRENCH)
         verdict, at_zero, self.dithers, self.dead = _judge(
             self._gate, self._watch, self._before, self._tare.taken, wrench, restored,
-            elapsed, min(elapsed, stale_after(self.period)) / (self.period or 1.0),
+            elapsed, min(elapsed, self.stale_after) / (self.period or 1.0),
         )  # fmt: skip
         self.freshness.tick(time)
+        self.period = max(timeline.period, self.freshness.period)
+        self.stale_after = stale_after(self.period)
         if verdict == outliers.WITHHELD:
             return None
         self._passed, self.tared, self.jumped = time, False, verdict == outliers.JUMP
@@ -64,10 +67,6 @@ class WrenchStream:
             self.tared, self.jumped, restored = True, False, wrench + self._tare.taken
         self._tare.note(at_zero, touched)
         return restored
-
-    @property
-    def period(self) -> float:
-        return max(self.timeline.period, self.freshness.period)
 
     @property
     def has_changed(self) -> bool:
