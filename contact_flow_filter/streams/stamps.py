@@ -53,7 +53,7 @@ class Timeline:
         self.adrift = False
         if self._raw == -math.inf and math.isfinite(stamp):
             return self._accept(stamp, stamp)
-        if (gap == 0 and duplicate) or not math.isfinite(stamp):
+        if (duplicate and stamp in (self._raw, self._odd)) or not math.isfinite(stamp):
             return self._refuse()
         if 0 <= gap < (_CROWDED * period or 1e-4):
             return self._crowded(stamp)

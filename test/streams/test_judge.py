@@ -168,6 +168,15 @@ def test_wrong_velocities_give_way_to_positions(arm, factor):
     assert "velocities" in judge.notes[0]
 
 
+def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
+    timeline = Timeline()
+    for k in (*range(100), 110):
+        timeline.place(0.001 * k, False)
+    assert not timeline.place(0.110, True)
+    assert timeline.place(0.111, False)
+    assert (timeline.stamp, timeline.burst) == (0.111, 0.0)
+
+
 @pytest.mark.parametrize("size", [2, 3, 10, 30])
 @pytest.mark.parametrize("spacing", [0.0, 1e-5])
 @pytest.mark.parametrize("onset", [0, 600])
