@@ -24,6 +24,7 @@ HYPOTHESIS = np.dtype(
         ("count", np.int64),
         ("frames", np.int64),
         ("fresh", np.int64),  # 1 until the sizes of a new contact's force have been fitted
+        ("ending", np.int64, MAX_CONTACTS),  # the newest frames in which the next fit starts from no force
         ("weight", float),  # logarithmic
         ("misfit", float),  # the newest frame's innovation chi-square
         ("times", float, FRAMES),  # of the frames that it was last fitted to

@@ -13,7 +13,8 @@ from contact_flow_filter.values import Array
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _DUPLICATE = 3.0  # squared deviations; components this far apart add up to a flat density
-_HYSTERESIS = 1.2  # the factor by which another answer must be better than the last to replace it
+_FAR = 0.1  # [m] In a wide belief, the answer is drawn towards the middle of what lies this near.
+_HYSTERESIS = 1.1  # the factor by which another answer must be better than the last to replace it
 
 
 def pruned(hypotheses: Array, most: int, bodies: Array) -> Array:
@@ -79,6 +80,7 @@ def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surfac
                     share = _within(other.spreads[near], distance) + (
                         surface.bodies[other.faces[near]] == body
                     )
+                    share += max(1 - distance / _FAR, 0.0) * 2
                     mass += weights[j] * share * (_HYSTERESIS if stays else 1.0)
             if mass > most:
                 chosen, most = row, mass

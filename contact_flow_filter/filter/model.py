@@ -20,6 +20,8 @@ class Model(NamedTuple):
     """[m/s] along each axis, as of a stroking hand."""
     force: float = 17.0
     """[N] the median of a contact's peak force, which scatters by a factor of e."""
+    heavy_force: float = 30.0
+    """[N] Beyond it, forces thin out exponentially, and their changes grow no more."""
     slant: float = 0.28
     """[rad] of a force from the inward normal, along each axis: skin on plastic holds up to about 0.5."""
     mesh_error: float = 0.0007
@@ -28,7 +30,7 @@ class Model(NamedTuple):
     """[m] Two contacts on one body that are nearer are one."""
     agility: float = 1.5
     """How much faster than the whole residual one force may grow and turn."""
-    tremor: float = 0.02
+    tremor: float = 0.03
     """[1/√s] of a force's size and direction, when the residual shows no change."""
     least_change: float = 0.005
     """Of its peak, by which a force that is absent changes from frame to frame."""
@@ -38,7 +40,7 @@ class Model(NamedTuple):
     """The `tail` of what seldom does: slants, slides, and depths under the mesh."""
     error_tail: float = 20.0
     """The `tail` of a frame's error: real residuals have outliers."""
-    persistence: float = 0.9
+    persistence: float = 0.95
     """The correlation of the lasting error from frame to frame, on a still arm."""
     error_travel: float = 0.1
     """[rad] of joint motion in which that correlation falls by a factor of e."""

@@ -137,8 +137,9 @@ def _process(hypothesis: Record, k: int, evidence: Evidence, model: Model, work:
     size, at, slid_until = BLOCK * hypothesis.count, BLOCK * k, hypothesis.slid_until[k]
     switches = (slid_until > evidence.times[0]) + (evidence.times[0] < slid_until < math.inf)
     cost = -switches * math.log(model.slide_odds)
-    first, peak = hypothesis.states[0, k, SIZE], _peak(hypothesis, k)[1]
-    least = model.least_change * peak
+    first, (top, peak), turning = hypothesis.states[0, k, SIZE], _peak(hypothesis, k), 0.0
+    # Changes grow with the force only so far, or a huge one along a joint's axis would explain any wobble.
+    least, share = model.least_change * peak, 1 / math.hypot(1.0, peak / model.heavy_force)
     term, precision = student(first**2, least**2, 1 + model.jump_tail)
     # The scale follows the peak, so the term has no slope where the first size is that peak.
     _hold(work.systems[0], size, size + at + GROWTH, first, precision * (1 - first / peak) ** 2)
@@ -155,18 +156,20 @@ def _process(hypothesis: Record, k: int, evidence: Evidence, model: Model, work:
             _tie(work, i, size, at + STEP + a, step[a], precision)
 
         turn = c.subtract(c.vector(now, DIRECTION), c.vector(before, DIRECTION))
-        scale = min(evidence.changes[i, 1], model.slant)
+        scale = share * min(evidence.changes[i, 1], model.slant)
         term, precision = student(c.dot(turn, turn), scale**2, 2 + model.jump_tail)
-        cost += term + 2 * math.log(scale)
+        cost, turning = cost + term + 2 * math.log(scale), turning + precision * c.dot(turn, turn)
         for a in range(2):
             axis = c.add(c.vector(work.bases[i - 1, k], 3 * a), c.vector(work.bases[i, k], 3 * a))
             _tie(work, i, size, at + TURN + a, c.dot(turn, axis) / 2, precision)
 
         larger = max(abs(now[SIZE]), abs(before[SIZE]))
-        scale = min(math.hypot(evidence.changes[i, 0], evidence.changes[i, 1]), 1.0) * larger + least
+        scale = min(math.hypot(evidence.changes[i, 0], evidence.changes[i, 1]), 1.0) * share * larger + least
         term, precision = student((now[SIZE] - before[SIZE]) ** 2, scale**2, 1 + model.jump_tail)
         cost += term + math.log(scale)
         _tie(work, i, size, at + GROWTH, now[SIZE] - before[SIZE], precision)
+    # A greater peak narrows the turns, and the step must know that.
+    _hold(work.systems[top], size, size + at + GROWTH, peak, turning * (1 - share**2) / peak**2)
     return cost
 
 
@@ -208,8 +211,9 @@ def _force(hypothesis: Record, k: int, surface: Surface, model: Model, work: Wor
             cost += (force / least) ** 2 / 2
             _hold(work.systems[i], size, at + GROWTH, force, 1 / least**2)
     excess = math.log(peak / model.force)
-    _hold(work.systems[top], size, at + GROWTH, excess * peak, 1 / peak**2)
-    return cost + excess**2 / 2 + math.log(peak)
+    heavy = peak / model.heavy_force
+    _hold(work.systems[top], size, at + GROWTH, (excess + heavy) / (1 + heavy) * peak, (1 + heavy) / peak**2)
+    return cost + excess**2 / 2 + heavy + math.log(peak)
 
 
 @c.inner_kernel

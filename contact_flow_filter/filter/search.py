@@ -12,6 +12,7 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.hypothesis import (
     HYPOTHESIS,
     POINT,
+    SIZE,
     Record,
     add_contact,
     drop_contact,
@@ -100,14 +101,19 @@ class Search:
 
 @c.kernel
 def variants(best: Array) -> Array:
-    """The hypothesis without each of its contacts, and with each in its other modes."""
-    hypothesis, changed, count = best[0], np.empty(3 * best[0].count, HYPOTHESIS), 0
+    """The hypothesis with each of its contacts never there, or ended, or in its other modes."""
+    hypothesis, changed, count = best[0], np.empty(5 * best[0].count, HYPOTHESIS), 0
     newest = hypothesis.frames - 1
     for k in range(hypothesis.count):
         if hypothesis.count > 1:
             changed[count] = hypothesis
             drop_contact(changed[count], k)
             changed[count].fresh, count = 1, count + 1
+            sizes = hypothesis.states[: newest + 1, k, SIZE]
+            for frames in (2, 4):
+                if sizes[-1] < 0.8 * sizes.max() and frames <= newest:
+                    changed[count] = hypothesis
+                    changed[count].ending[k], count = frames, count + 1
         slid_until = hypothesis.slid_until[k]
         for mode in (-math.inf, hypothesis.times[newest], math.inf):
             if mode != slid_until and (math.isinf(mode) or slid_until == math.inf):

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, STATE, Record, point_of
+from contact_flow_filter.filter.hypothesis import DIRECTION, HYPOTHESIS, POINT, SIZE, STATE, Record, point_of
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.posterior import (
     BLOCK,
@@ -22,21 +24,28 @@ from contact_flow_filter.values import Array
 
 _ITERATIONS = 6  # at most, in one round
 _CONVERGED = 0.5  # [nat] that a further step would gain
+_OVERSHOOT = 3.0  # [nat] by which a step may raise the cost, as the scales and the face change with it
 NEGLIGIBLE = 12.0
 """[nat] below the best weight."""
 
 
 @c.kernel
 def fit_all(hypotheses: Array, evidence: Evidence, surface: Surface, model: Model, work: Workspace) -> None:
-    best = -math.inf
-    for hypothesis in hypotheses:
+    best, before = -math.inf, np.empty(1, HYPOTHESIS)
+    for row in range(len(hypotheses)):
+        hypothesis, reach, least = hypotheses[row], 1.0, math.inf
         _align(hypothesis, evidence, surface, model, work)
         for iteration in range(_ITERATIONS):
             cost = linearise(hypothesis, evidence, surface, model, work)
+            if cost > least + _OVERSHOOT:  # the step went too far: go back, and take less of it
+                hypotheses[row], reach = before[0], reach / 3
+                cost = linearise(hypothesis, evidence, surface, model, work)
+            before[0], least = hypothesis, cost
             gain, log_determinant = _solve(hypothesis, math.exp(2 * model.occam_limit), work)
             hypothesis.weight = min(gain, _CONVERGED) - cost - log_determinant / 2
-            _advance(hypothesis, surface, model, work)
             hopeless = iteration > 0 and hypothesis.weight + 4 * gain < best - NEGLIGIBLE
+            if gain < _CONVERGED or iteration + 1 < _ITERATIONS:  # no long step goes unchecked
+                _advance(hypothesis, reach, surface, model, work)
             if gain < _CONVERGED or hopeless:
                 break
         _marginals(hypothesis, model, work)
@@ -62,13 +71,17 @@ def _align(hypothesis: Record, evidence: Evidence, surface: Surface, model: Mode
                 hypothesis.states[i, k, a] = past[nearest, k, a]
     choose_bases(hypothesis, work)
     for i, time in enumerate(evidence.times):
+        ended = False
+        for k in range(hypothesis.count):
+            if i >= hypothesis.frames - hypothesis.ending[k]:
+                hypothesis.states[i, k, SIZE], ended = 0.0, True
         for free in (1, 3):  # the sizes; and the directions too, if that was not enough
-            if hypothesis.times[i] != time or (hypothesis.fresh and free == 1):
+            if hypothesis.times[i] != time or ended or (hypothesis.fresh and free == 1):
                 misfit = innovation(hypothesis, i, evidence, surface, work)
-                if free == 1 or misfit > model.error_tail * 2:
+                if free == 1 or misfit > 2 * model.error_tail:
                     _fit_forces(hypothesis, i, free, model, work)
         hypothesis.times[i] = time
-    hypothesis.fresh = 0
+    hypothesis.fresh, hypothesis.ending[:] = 0, 0
 
 
 @c.inner_kernel
@@ -80,7 +93,8 @@ def _fit_forces(hypothesis: Record, i: int, free: int, model: Model, work: Works
         values[a] = inner(work.jacobian, row, 2 * size)
         for b in range(a + 1):
             matrix[a, b] = inner(work.jacobian, row, size + BLOCK * (b // free) + GROWTH - b % free)
-        matrix[a, a] += 1 / (model.slant if a % free else model.force) ** 2
+        ended = i >= hypothesis.frames - hypothesis.ending[a // free]
+        matrix[a, a] += 1e12 if ended else 1 / (model.slant if a % free else model.force) ** 2
     c.solve(matrix, values, free * hypothesis.count)
     for k in range(hypothesis.count):
         for a in range(BLOCK):
@@ -136,16 +150,22 @@ def _subtract(row: Array, other: Array, times: float) -> None:
 
 
 @c.inner_kernel
-def _advance(hypothesis: Record, surface: Surface, model: Model, work: Workspace) -> None:
+def _advance(hypothesis: Record, reach: float, surface: Surface, model: Model, work: Workspace) -> None:
     """Take the step, or as much of it as the linearisation holds for."""
     longest = 1.0
     for k in range(hypothesis.count):
         step = work.steps[hypothesis.frames - 1, BLOCK * k :]
+        size = hypothesis.states[hypothesis.frames - 1, k, SIZE]
         turn = math.hypot(step[TURN], step[TURN + 1])
-        longest = max(longest, c.norm(c.vector(step, STEP)) / (2 * model.width), turn / (2 * model.slant))
+        longest = max(
+            longest,
+            c.norm(c.vector(step, STEP)) / (2 * model.width),
+            turn / (2 * model.slant),
+            abs(step[GROWTH]) / max(model.force, size / 2),
+        )
     for k in range(hypothesis.count):
         for i in range(hypothesis.frames):
-            _shift(hypothesis.states[i, k], work.steps[i, BLOCK * k :], work.bases[i, k], 1 / longest)
+            _shift(hypothesis.states[i, k], work.steps[i, BLOCK * k :], work.bases[i, k], reach / longest)
         point = point_of(hypothesis, k)
         if math.isfinite(c.norm(point)):
             hypothesis.faces[k] = _move(surface, hypothesis.faces[k], point)
