@@ -50,7 +50,7 @@
       effort_cutoff: 0.0
 
     filter:
-      # The most particles in each contact's set.
+      # The most hypotheses, and the belief's samples of each contact.
       particles: 100
       # The most contacts at one time.
       max_contacts: 3

@@ -71,7 +71,10 @@ class ObserverSettings(_Group):
 
 class FilterSettings(_Group):
     particles: int = Field(
-        default=100, ge=32, le=1000, description="The most particles in each contact's set."
+        default=100,
+        ge=32,
+        le=1000,
+        description="The most hypotheses, and the belief's samples of each contact.",
     )
     max_contacts: int = Field(default=3, ge=1, le=3, description="The most contacts at one time.")
     min_force: float = Field(default=2.0, gt=0, le=100, description="A lighter push is not reported [N].")

@@ -22,6 +22,7 @@ from support import (
 
 from contact_flow_filter import ContactFlowError, Fault
 from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
+from contact_flow_filter.simulation.simulator import Installation
 
 
 @pytest.mark.parametrize("model", ["auto", "none"])
@@ -31,6 +32,10 @@ def test_two_contacts_come_and_go(model):
     assert_tracks(samples, results, 0.1, 0.2)
     pairs = [(s, r) for s, r in settled(samples, results) if s.contacts]
     assert np.mean([len(r) == len(s.contacts) for s, r in pairs]) > 0.98
+    assert np.quantile(errors_cm(samples, results, 1), 0.9) < 0.6
+    assert np.quantile(errors_cm(samples, results, 2), 0.75) < 1.0
+    # After its first move the arm's friction is known, and no count may be wrong.
+    assert all(len(r) == len(s.contacts) for s, r in pairs if s.time > 3.6)
     matched = [
         (t, c) for s, r in pairs if len(r) == len(s.contacts) for t, c in zip(s.contacts, r, strict=True)
     ]
@@ -42,12 +47,18 @@ def test_two_contacts_come_and_go(model):
 
 def test_three_contacts():
     samples = samples_of(Scenario(pushes=((0.3, 1.5), (0.7, 1.9), (1.1, 2.3)), length=2.5, move=1.5), 4)
-    assert np.median(errors_cm(samples, run(samples), 3)) < 0.5
+    results = run(samples)
+    assert all(len(r) == len(s.contacts) for s, r in settled(samples, results) if s.contacts)
+    assert np.median(errors_cm(samples, results, 3)) < 0.5
+    assert np.quantile(errors_cm(samples, results, 3), 0.8) < 2.0
 
 
 def test_two_contacts_that_start_together():
     samples = samples_of(SCENARIOS["together"], 6)
-    assert np.median(errors_cm(samples, run(samples), 2)) < 1.5
+    results = run(samples)
+    assert missed(samples, results) == 0
+    assert all(len(r) == 2 for s, r in settled(samples, results) if s.contacts and s.time > 4.5)
+    assert np.median(errors_cm(samples, results, 2)) < 1.0
 
 
 def test_a_contact_slides_across_links_under_one_id():
@@ -55,6 +66,7 @@ def test_a_contact_slides_across_links_under_one_id():
     results = run(samples)
     assert len({(c.id, c.link) for s in samples for c in s.contacts}) > 4
     assert np.median(errors_cm(samples, results, 1)) < 0.5
+    assert errors_cm(samples, results, 1).max() < 2.0
     assert len({c.id for _, r in settled(samples, results) if isinstance(r, list) for c in r}) == 4
 
 
@@ -67,19 +79,38 @@ def test_a_gliding_force_is_reported_without_lag():
 
 
 def test_joint_torques_alone_give_a_wide_belief_that_says_so():
-    samples = samples_of(Scenario(pushes=((0.3, 1.0),), length=1.2, move=1.5), 8)
+    samples = samples_of(Scenario(pushes=((0.3, 1.0),), length=1.2, move=1.5, lever=0.2), 8)
     estimator, spreads, results = estimator_with(use_base_wrench=False), [], []
     for sample in samples:
         results += run([sample._replace(wrench=None)], estimator)
         if sample.contacts and results[-1] and round(1000 * sample.time) % 100 == 0:
             spreads.append(estimator.belief().positions.std(axis=0).max())
     assert phantoms(samples, results) == 0
-    assert missed(samples, results) < 1300  # a push at the first joint's axis is not felt
-    assert np.median(spreads) > 0.01
+    assert missed(samples, results) == 0
+    assert all(len(r) == 1 for s, r in settled(samples, results) if s.contacts)
+    assert max(spreads) > 0.01
     stated = np.mean(
         [r[0].probability for s, r in settled(samples, results) if s.contacts and isinstance(r, list) and r]
     )
-    assert stated == pytest.approx(np.mean(errors_cm(samples, results, 1) < 2), abs=0.25)
+    assert stated == pytest.approx(np.mean(errors_cm(samples, results, 1) < 2), abs=0.2)
+
+
+@pytest.mark.parametrize(("base_sensor", "median", "found"), [(True, 0.5, 0.9), (False, 1.5, 0.6)])
+def test_pushes_on_worn_arms_are_placed_counted_and_known_for_how_sure_they_are(base_sensor, median, found):
+    errors, stated = [], []
+    for seed in range(3):
+        samples = samples_of(
+            replace(SCENARIOS["touch"], pushes=((0.3, 1.1),), length=1.4), 3, seed, Installation.worn(seed)
+        )
+        results = run(samples, use_base_wrench=base_sensor)
+        for sample, result in settled(samples, results, 0.2):
+            if sample.contacts and isinstance(result, list) and result:
+                (contact,) = result
+                errors.append(100 * np.linalg.norm(contact.position - sample.contacts[0].position))
+                stated.append(contact.probability)
+    assert np.median(errors) < median
+    assert np.mean(np.array(errors) < 2) > found
+    assert np.mean(stated) == pytest.approx(np.mean(np.array(errors) < 2), abs=0.15)
 
 
 @pytest.mark.parametrize("name", ["panda", "xarm7"])

@@ -10,9 +10,9 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.hypothesis import (
+    DIRECTION,
     HYPOTHESIS,
     POINT,
-    SIZE,
     Record,
     add_contact,
     drop_contact,
@@ -109,11 +109,12 @@ def variants(best: Array) -> Array:
             changed[count] = hypothesis
             drop_contact(changed[count], k)
             changed[count].fresh, count = 1, count + 1
-            sizes = hypothesis.states[: newest + 1, k, SIZE]
-            for frames in (2, 4):
-                if sizes[-1] < 0.8 * sizes.max() and frames <= newest:
-                    changed[count] = hypothesis
-                    changed[count].ending[k], count = frames, count + 1
+            for frames in range(2, min(newest, 4) + 1, 2):
+                ended = changed[count]
+                changed[count], count = hypothesis, count + 1
+                ended.ending[k], ended.fresh = frames, 1
+                for i in range(newest + 1 - frames, newest + 1):
+                    c.store(ended.states[i, k], DIRECTION, c.vector(ended.states[i - 1, k], DIRECTION))
         slid_until = hypothesis.slid_until[k]
         for mode in (-math.inf, hypothesis.times[newest], math.inf):
             if mode != slid_until and (math.isinf(mode) or slid_until == math.inf):
