@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>contact_flow_filter</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>
     Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor.
   </description>

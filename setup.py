@@ -48,7 +48,7 @@ if "COLCON" in os.environ and ROS_PYTHON.exists():
 
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     description="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor",
     license="Apache-2.0",
     python_requires=">=3.11",

@@ -26,7 +26,7 @@ _JOLT_STIFFNESS = 4000.0  # [N·m/rad] times the compliance, the share of a jolt
 _LEAST = 0.1  # of a ringing, and a quarter of that of an acceleration, is never trusted, however well it fit
 _BENDING_DOUBT = 0.25  # of the correction for bending, which magnifies an effort's outliers
 _RATE = 0.025  # of a level's logarithm in each step, which gives it a memory of about a second
-_EAGERNESS = 4.0  # over the evidence, adds to that: a level can fall a thousandfold in its first 1.5 s
+_EAGERNESS = 4.0  # over the evidence, adds to that; twice downwards, as levels start far too high
 _MINOR = 0.1  # share of the expected variance under which a step says little about a component
 _OUTLIER = 6.0  # a squared error counts for no more than this many variances
 
@@ -104,11 +104,8 @@ def _ascend(level: Array, added: float, direction: Array, white: Array) -> None:
         seen, expected = seen + direction[i] * white[i], expected + direction[i] ** 2
     weight = added * expected / (added * expected + _MINOR)
     level[EVIDENCE] += weight
-    step = (
-        (_RATE + _EAGERNESS / (level[EVIDENCE] + 20))
-        * weight
-        * (min(seen**2 / (expected + 1e-30), _OUTLIER) - 1)
-    )
+    miss = min(seen**2 / (expected + 1e-30), _OUTLIER) - 1
+    step = (_RATE + _EAGERNESS * (1 + (miss < 0)) / (level[EVIDENCE] + 20)) * weight * miss
     level[VARIANCE] = max(level[VARIANCE] * math.exp(step), 1e-12)
 
 
