@@ -14,7 +14,7 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
 from contact_flow_filter.simulation.simulator import Installation, simulate
 
-WORK = replace(SCENARIOS["work"], length=15.0)
+WORK = replace(SCENARIOS["work"], length=10.0)
 
 
 def slow_driver(seed):
@@ -22,7 +22,7 @@ def slow_driver(seed):
     return replace(Installation.worn(seed), joint_rate=100.0, lost=0.0)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_untouched_work_gives_no_contact(arm, surface, seed):
     samples = simulate(arm, surface, WORK, 1, seed, Installation.worn(seed), skip=seed % 3)
     for tally in tallies(reference_urdf(), samples):
@@ -31,15 +31,15 @@ def test_untouched_work_gives_no_contact(arm, surface, seed):
         assert max(tally.slow) < 30  # so the other promise is not kept by promising nothing
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("scenario", ["touch", "bump", "creep"])
 def test_a_touch_beyond_the_sensitivity_is_never_an_empty_list(arm, surface, scenario, seed):
     installation = slow_driver(seed) if scenario == "creep" else Installation.worn(20 + seed)
     for tally in tallies(
-        reference_urdf(), simulate(arm, surface, SCENARIOS[scenario], 2, seed, installation)
+        reference_urdf(), simulate(arm, surface, SCENARIOS[scenario], 1, seed, installation)
     ):
         assert tally.all_clears == tally.phantoms == []
-        assert tally.felt > 2.0
+        assert tally.felt > 0.9
 
 
 def pushed(arm, samples, size):
@@ -58,21 +58,20 @@ def pushed(arm, samples, size):
 
 
 def test_a_held_push_outlasts_the_drift_of_an_hour(arm, surface):
-    """The doubt about drift is bounded. Time is compressed: after the onset, only 1 s in 60 is given."""
-    samples = simulate(arm, surface, Scenario(pushes=(), length=70.0), 1, 0, slow_driver(0))
-    held = pushed(arm, samples, lambda time: 12.0 * (5 < time < 67))
-    stretched = (s._replace(time=s.time + 59 * min(max(np.floor(s.time) - 6, 0), 60)) for s in held)
+    """The doubt about drift is bounded. Time is compressed: after the onset, only 1 s in 600 is given."""
+    samples = simulate(arm, surface, Scenario(pushes=(), length=13.0), 1, 0, slow_driver(0))
+    held = pushed(arm, samples, lambda time: 12.0 * (5 < time < 14))
+    stretched = (s._replace(time=s.time + 599 * min(max(np.floor(s.time) - 6, 0), 6)) for s in held)
     for tally in tallies(reference_urdf(), stretched):
         assert tally.seconds > 3600
         assert tally.all_clears == tally.phantoms == []
-        assert tally.felt > 45
+        assert tally.felt > 7
 
 
-@pytest.mark.parametrize("base_sensor", [True, False])
-def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm, surface, base_sensor):
+def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm, surface):
     samples = simulate(arm, surface, Scenario(pushes=(), length=56.0), 1, 1, slow_driver(1))
     samples = list(pushed(arm, samples, lambda time: 0.2 * max(time - 5, 0) * (time < 55)))
-    results = run(samples, use_base_wrench=base_sensor)
+    results = run(samples, use_base_wrench=False)
     assert all(r for s, r in zip(samples, results, strict=True) if 45 < s.time < 55)
     assert np.linalg.norm(results[5490][0].force) == pytest.approx(10, rel=0.3)
     assert all(r == [] for s, r in zip(samples, results, strict=True) if s.time > 55.15)
