@@ -59,6 +59,7 @@ def follow(
             )
         for a in range(3):
             c.whiten(factor, effects[3 * k + a], size)
+        before = c.add(before, _trend(hypothesis, k), time - hypothesis.times[newest])
         _expect(before, effects[3 * k : 3 * k + 3, size + 3 * k :], target[size + 3 * k :])
         c.store(work.normals[k], 0, c.vector(surface.pads[face]))
         work.frictions[k] = math.tan(min(math.atan(friction) + surface.pads[face, 3], 1.5))
@@ -82,7 +83,7 @@ def follow(
 
 @c.inner_kernel
 def _expect(force: c.Vector, rows: Array, target: Array) -> None:
-    """Three more measurements, which say that a force is about what it was."""
+    """Three more measurements, which say that a force is about where its trend leads."""
     size = c.norm(force)
     direction = c.scale(force, 1 / size) if size else (1.0, 0.0, 0.0)
     first, second = c.tangents(direction)
