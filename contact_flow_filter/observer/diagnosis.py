@@ -11,7 +11,13 @@ from scipy.optimize import least_squares
 from contact_flow_filter.observer.bands import LOAD, POSITION, RESIDUAL, SLOW
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.momentum import MomentumObserver
-from contact_flow_filter.observer.plausibility import DOUBT, EFFORT_SIGN, NO_GRAVITY, WRENCH_SIGN
+from contact_flow_filter.observer.plausibility import (
+    DOUBT,
+    EFFORT_SIGN,
+    JOINT_MISMATCH,
+    NO_GRAVITY,
+    WRENCH_SIGN,
+)
 from contact_flow_filter.observer.survey import Fit, Survey
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import WRENCH, Array, Fault
@@ -112,19 +118,21 @@ class Diagnosis:
         best = fits[0]
         if best.misfit > 5 + _NOISE * survey.rows + _LEFT * sound.misfit:
             return None, best.name == "sound"
-        if (among and best.name not in among) or not (named := self._name(best)) or named[1] <= 1:
+        if (among and best.name not in among) or not (named := self._name(best, survey)) or named[1] <= 1:
             return None, True
         if next(fit for fit in fits if fit.name != best.name).surprise - best.surprise < _LIKELY:
             return None, True
-        # Light links look like currents, so the odds of those never get far beyond the masses' prior.
-        proven = sound.surprise - best.surprise > _PROVEN / (1 + (best.name == "currents"))
+        # The sound set-up can scale its masses too, at a price that no number of poses raises.
+        proven = sound.surprise - best.surprise > _PROVEN / (1 + (best.name in ("currents", "masses")))
         return Finding(*named, bool(proven) and survey.poses >= _FEW), True
 
-    def _name(self, fit: Fit) -> tuple[Fault, float] | None:
+    def _name(self, fit: Fit, survey: Survey) -> tuple[Fault, float] | None:
         if fit.name in _FIXED:
             return _FIXED[fit.name], math.inf
         if fit.name == "currents":
             return _CURRENTS, math.inf
+        if fit.name == "masses":  # they are learnt, unless the joints bear under half of what they should
+            return (JOINT_MISMATCH, math.inf) if survey.fit("currents").mean.min() > 0.5 else None
         if fit.name == "friction":
             return _friction(fit.mean)
         if fit.name == "gravity":

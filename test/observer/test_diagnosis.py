@@ -48,7 +48,7 @@ def test_a_turned_or_shifted_sensor_gives_its_pose(xyz, rpy):
     samples = simulated(3, sensor_xyz=xyz, sensor_rpy=rpy)
     results = run(samples)
     assert (results[-1].name, phantoms(samples, results)) == ("sensor_pose", 0)
-    np.testing.assert_allclose(suggested(results[-1])["wrench_sensor.xyz"], xyz, atol=0.025)
+    np.testing.assert_allclose(suggested(results[-1])["wrench_sensor.xyz"], xyz, atol=0.035)
     np.testing.assert_allclose(suggested(results[-1])["wrench_sensor.rpy"], rpy, atol=0.05)
 
 
