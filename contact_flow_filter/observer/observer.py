@@ -174,6 +174,6 @@ class Observer:
 def rehearse(arm: Arm, progress: Progress) -> None:
     """Call every kernel, so that none is left to compile when samples come."""
     observer, still = Observer(arm, Settings()), np.zeros(arm.joint_count)
-    for step in progress(range(40), "Compiling the observer (once)"):
-        observer.add_wrench(0.01 * step, np.zeros(WRENCH))
+    for step in progress(range(70), "Compiling the observer (once)"):
+        observer.add_wrench(0.01 * step, np.eye(WRENCH)[0] * 20 * (40 <= step < 55))  # a push, and its end
         observer.add_joints(0.01 * step, still, still + 0.1, still)
