@@ -26,7 +26,7 @@ EFFORT = 9
 FILTERED = 10
 """The rows above pass through the stages. Those below are derived."""
 LOAD, RATE, MODEL_RATE = 10, 11, 12
-"""What the model expects of a sensor; how fast the measurement changes, and how fast that load does."""
+"""What the model expects of a sensor, as of the last `Measurement`; how fast each changes."""
 BENDING = 13
 """The effort's second derivative, which is how an elastic joint's link swings."""
 SLIDE = 14
@@ -72,18 +72,12 @@ def smooth(stages: Array, sample: Array, corner: float, period: float, settled: 
 
 
 @c.kernel
-def describe(
-    bands: Array, stages: Array, inertia: Array, noise: Array, gains: Array, corner: float, period: float
-) -> None:
+def describe(bands: Array, stages: Array, noise: Array, gains: Array, corner: float, period: float) -> None:
     """Fill both bands. `noise` has the white variances of the measurements and of the velocities."""
     for which, own in enumerate((corner, SLOW_CORNER)):
         band, last = bands[which], stages[2 + 2 * which]
         _derive(band, stages[2 * which], stages[1 + 2 * which], last, own, noise, gains[which], period)
-        for i in range(len(inertia)):  # without the encoders' noise
-            band[LOAD, i] = last[MEASURED, i] + last[RESIDUAL, i]
-            for j in range(WRENCH, len(inertia)):
-                band[LOAD, i] += inertia[i, j] * (band[ACCELERATION, j] - last[ACCELERATION, j])
-    for j in range(WRENCH, len(inertia)):
+    for j in range(WRENCH, bands.shape[2]):
         sudden = stages[2, ACCELERATION, j] - 2 * stages[3, ACCELERATION, j] + stages[4, ACCELERATION, j]
         bands[FAST, JOLTING, j] = max(sudden**2, bands[FAST, JOLTING, j] * (1 - _gain(SLOW_CORNER, period)))
 

@@ -102,6 +102,10 @@ class Correction:
         self._momentum.felt[:] = self.residual if self.touched else 0.0
         return renewed
 
+    def rehearse(self) -> None:
+        """Call the kernels that only a touch would."""
+        self._released()
+
     def sensitivity(self, sudden: bool) -> tuple[Array, float]:
         """A push is felt if its chi-square under this covariance exceeds this threshold."""
         estimate, drift = self.estimate, self._measurements.drift

@@ -135,7 +135,7 @@ def fill_regressor(
         for i in range(channels):
             regressor[i, at.inertial + k] = -inertial[i, BODY_PARAMETERS + k]
     for i in range(channels):
-        load = band[b.LOAD, i] - band[b.FELT, i]
+        load = band[b.LOAD, i]
         if i < WRENCH:
             for row in range(WRENCH):
                 regressor[row, at.cross_talk + WRENCH * row + i] = -load

@@ -19,6 +19,7 @@ from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.values import WRENCH, Array
 
 _LASTED = 2, 5  # steps after which ringing counts as noise, in each band: longer than a push takes to show
+_TAIL_DOUBT = 0.1  # of a touch's tail in the slow band: its first and last moments were not counted as felt
 _LEAST_COMPLIANCE = 3e-5  # [rad/(N·m)] that a test allows for: noisy efforts can make it seem less than it is
 
 
@@ -68,8 +69,9 @@ class Measurements:
         rung = self._lasted(which)
         inertial = self._dynamics.regressor(*self._motions[which])
         _measure(
-            *taken[1:], which, band, inertial, self._momentum.inertia, *self._constants, estimate.mean,
-            estimate.covariance, estimate.levels, rung, self.drift.last, self.drift.state, error,
+            *taken[1:], which, band, inertial, self._dynamics.nominal, self._momentum.inertia,
+            *self._constants, estimate.mean, estimate.covariance, estimate.levels, rung, self.drift.last,
+            self.drift.state, error,
         )  # fmt: skip
         return taken
 
@@ -110,11 +112,18 @@ class Measurements:
 @c.kernel
 def _measure(
     regressor: Array, passing: Array, screws: Array, ringing: Array, which: int, band: Array, inertial: Array,
-    inertia: Array, placements: Array, twists: Array, bodies: Array, own_screws: Array, gravity: Array,
-    mean: Array, doubt: Array, levels: Array, rung: Array, last: Array, friction: Array, error: Array,
+    nominal: Array, inertia: Array, placements: Array, twists: Array, bodies: Array, own_screws: Array,
+    gravity: Array, mean: Array, doubt: Array, levels: Array, rung: Array, last: Array, friction: Array,
+    error: Array,
 ) -> None:  # fmt: skip
     poses = body_poses(placements, twists, band[b.POSITION, WRENCH:])
     b.blend(screws, sensor_map(Channels(bodies, own_screws), poses), 1.0, len(screws))
+    # A sensor's gain acts on a touch too. The slow band has only a touch's tail, which must teach no gain.
+    for i in range(len(inertial)):
+        band[b.LOAD, i] = -band[b.FELT, i] * (which == b.FAST)
+    for k in range(len(nominal)):
+        for i in range(len(inertial)):
+            band[b.LOAD, i] += inertial[i, k] * nominal[k]
     fill_regressor(regressor, band, inertial, inertia, screws, gravity)
     first = layout(len(twists)).compliance - WRENCH
     for i in range(WRENCH, len(rung)):
@@ -124,3 +133,5 @@ def _measure(
     noise.add_sudden(passing, band, inertia, mean, doubt)
     if which == b.FAST:
         add_turning(passing, band, last, friction, error)
+    else:
+        noise.add_along(passing, band[b.FELT], _TAIL_DOUBT**2)

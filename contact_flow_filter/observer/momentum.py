@@ -109,7 +109,7 @@ def _advance(
     clock[_SINCE_RESTART] += 1
     noise = jitter[_VARIANCE].copy()
     noise[0, :WRENCH] *= slowness  # a slow wrench's noise lasts longer
-    b.describe(bands, stages[1:], inertia, noise, gains, corner, period)
+    b.describe(bands, stages[1:], noise, gains, corner, period)
 
 
 @c.inner_kernel

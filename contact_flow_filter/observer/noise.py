@@ -56,10 +56,10 @@ def _weights(band: Array, ringing: Array, i: int, moving: float) -> tuple[float,
 
 
 @c.inner_kernel
-def _add_swing(covariance: Array, inertia: Array, variance: float) -> None:
-    for i in range(len(inertia)):
-        for j in range(len(inertia)):
-            covariance[i, j] += variance * inertia[i] * inertia[j]
+def add_along(covariance: Array, direction: Array, variance: float) -> None:
+    for i in range(len(direction)):
+        for j in range(len(direction)):
+            covariance[i, j] += variance * direction[i] * direction[j]
 
 
 @c.kernel
@@ -74,7 +74,7 @@ def fill_steady(covariance: Array, band: Array, ringing: Array, levels: Array, i
             swing += levels[kind, i] * weight * (kind >= _SWINGS)
         covariance[i, i] += own
         if i >= WRENCH:
-            _add_swing(covariance, inertia[i], swing)
+            add_along(covariance, inertia[i], swing)
 
 
 @c.kernel
@@ -90,7 +90,7 @@ def add_sudden(covariance: Array, band: Array, inertia: Array, mean: Array, doub
         left_behind = min(_JOLT_STIFFNESS**2 * (mean[k] ** 2 + doubt[k, k]), 0.25)
         swing = band[b.JOLT, i] ** 2 + left_behind * band[b.JOLTING, i]
         swing += (doubt[k, k] + (_BENDING_DOUBT * mean[k]) ** 2) * band[b.BENDING, i] ** 2
-        _add_swing(covariance, inertia[i], swing)
+        add_along(covariance, inertia[i], swing)
 
 
 @c.inner_kernel

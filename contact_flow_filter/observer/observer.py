@@ -177,3 +177,4 @@ def rehearse(arm: Arm, progress: Progress) -> None:
     for step in progress(range(70), "Compiling the observer (once)"):
         observer.add_wrench(0.01 * step, np.eye(WRENCH)[0] * 20 * (40 <= step < 55))  # a push, and its end
         observer.add_joints(0.01 * step, still, still + 0.1, still)
+    observer.correction.rehearse()

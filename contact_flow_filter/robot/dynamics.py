@@ -26,10 +26,13 @@ class Dynamics:
         self._joints = self._position[7:], self._velocity[WRENCH:], self._acceleration[WRENCH:]
         self.parameters = np.array([inertia.toDynamicParameters() for inertia in self._model.inertias[2:]])
         """Of each moving body, as the URDF has them."""
+        self.carry(Payload())
 
     def carry(self, payload: Payload) -> None:
         load = pin.Inertia(payload.mass, np.array(payload.com), np.zeros((3, 3)))
         self._model.inertias[-1] = self._bare_last_body + load
+        self.nominal = np.concatenate([inertia.toDynamicParameters() for inertia in self._model.inertias[1:]])
+        """What `regressor` multiplies: the base's parameters too, and the payload's."""
 
     def move_base(self, gravity: Array, twist: Array) -> None:
         """For an arm on a moving mount; until this is called, the base stands still.

@@ -135,6 +135,15 @@ def test_it_learns_how_the_base_sensor_is_turned(arm):
     assert (moments[0, 1] - moments[1, 0]) / 2 == pytest.approx(0.015, rel=0.2)
 
 
+def test_pushes_teach_it_no_gain(arm):
+    """A gain of all sensors cannot be told from the links' mass, so it would never be unlearnt."""
+    observer = Observer(arm, Settings())
+    for sample in samples_of():
+        observer.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
+        observer.add_wrench(sample.time, sample.wrench)
+    assert abs(observer.correction.estimate.mean[AT.block("gain")]).max() < 0.003
+
+
 @pytest.mark.parametrize("base_sensor", [True, False])
 def test_a_declared_payload_replaces_the_one_that_was_learnt(tmp_path, base_sensor):
     loaded = edited_urdf(tmp_path, lambda text: text.replace("0.265331", "1.265331"))
