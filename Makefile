@@ -16,7 +16,7 @@ ros:
 	rm -rf build/lib build/bdist.* contact_flow_filter.egg-info
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -97,6 +97,7 @@ setup(
             "psutil",
             "pot",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
             "types-tqdm",

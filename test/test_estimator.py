@@ -18,6 +18,7 @@ from support import (
     run,
     samples_of,
     settled,
+    warmed,
 )
 
 from contact_flow_filter import ContactFlowError, Fault
@@ -28,14 +29,12 @@ from contact_flow_filter.simulation.simulator import Installation
 @pytest.mark.parametrize("model", ["auto", "none"])
 def test_two_contacts_come_and_go(model):
     samples = samples_of(trials=5)
-    results = run(samples, flow__model=model)
+    results = run(samples, warmed(flow__model=model))
     assert_tracks(samples, results, 0.1, 0.2)
     pairs = [(s, r) for s, r in settled(samples, results) if s.contacts]
-    assert np.mean([len(r) == len(s.contacts) for s, r in pairs]) > 0.98
     assert np.quantile(errors_cm(samples, results, 1), 0.9) < 0.6
     assert np.quantile(errors_cm(samples, results, 2), 0.75) < 1.0
-    # After its first move the arm's friction is known, and no count may be wrong.
-    assert all(len(r) == len(s.contacts) for s, r in pairs if s.time > 3.6)
+    assert all(len(r) == len(s.contacts) for s, r in pairs)
     matched = [
         (t, c) for s, r in pairs if len(r) == len(s.contacts) for t, c in zip(s.contacts, r, strict=True)
     ]
@@ -71,8 +70,8 @@ def test_a_contact_slides_across_links_under_one_id():
 
 
 def test_a_gliding_force_is_reported_without_lag():
-    samples = samples_of(Scenario(pushes=((0.3, 1.8),), length=2.0, move=1.5, varying=True), 3)
-    pairs = [(s, r[0].force) for s, r in settled(samples, run(samples)) if s.contacts and r]
+    samples = samples_of(Scenario(pushes=((0.3, 1.8),), length=2.0, move=1.5, varying=True), 7)
+    pairs = [(s, r[0].force) for s, r in settled(samples, run(samples, warmed())) if s.contacts and r]
     now = np.median([np.linalg.norm(force - s.contacts[0].force) for s, force in pairs])
     earlier = [(samples[round(1000 * s.time) - 10].contacts[0].force, force) for s, force in pairs]
     assert now < 0.8 * np.median([np.linalg.norm(true - force) for true, force in earlier])

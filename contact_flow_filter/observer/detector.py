@@ -11,7 +11,7 @@ from contact_flow_filter.values import WRENCH, Array
 
 TOUCH = 36.0
 """The score of a touch on a still arm. Gaussian noise has it in 3 of a million tests."""
-PLAIN = 2.0
+PLAIN = 1.4
 """Times that in the fast band, which is tested at every sample, and whose tails are heavier."""
 RELEASE = 20.0
 """A touch lasts until its score is under this, which noise's is in all but 3 of a thousand tests."""

@@ -98,7 +98,7 @@ class MountedObserver:
 
         # A step hides among a push's own changes if it is looked for over a long time, so it is remembered.
         recent = next((past for past in reversed(self._past) if time - past.time >= _SUDDEN), self._past[0])
-        if step := unannounced(recent):
+        if step := self._past[0].touched and unannounced(recent):
             self._step = time, step
         since, step = self._step
         waiting = 0 <= time - since < placement.delay and placement.doubts.max() < step / 4

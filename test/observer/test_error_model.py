@@ -62,8 +62,9 @@ def test_the_score_is_what_the_best_wrench_on_one_body_explains(seed):
     white = np.linalg.inv(np.linalg.cholesky((lasting + np.eye(13)) * (1 + 0.05 * np.eye(13))))
     for body in range(8):
         maps = white @ (screws * (np.arange(13) < 6 + body)[:, None])
-        explained.append(np.sum((maps @ np.linalg.lstsq(maps, white @ error, rcond=None)[0]) ** 2))
-    assert contact_score(error, lasting, np.eye(13), screws, 0.0) == pytest.approx(max(explained), rel=0.02)
+        pull = maps.T @ white @ error
+        explained.append(pull @ np.linalg.solve(maps.T @ maps + np.eye(6) / 100**2, pull))
+    assert contact_score(error, lasting, np.eye(13), screws, 0.0) == pytest.approx(max(explained), rel=1e-6)
 
 
 @pytest.mark.parametrize("period", [0.001, 0.0125])
