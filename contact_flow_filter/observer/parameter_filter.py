@@ -55,7 +55,8 @@ class Estimate:
 
     def forecast(self, regressor: Array) -> Forecast:
         faded = regressor * self.drifted[0]
-        shared = faded @ self.covariance
+        shared = np.zeros_like(faded)
+        _add_product(shared, faded, self.covariance)
         return Forecast(
             faded @ self.mean, shared @ faded.T, (regressor * self.drifted[1]) @ regressor.T, shared
         )
@@ -66,18 +67,36 @@ class Estimate:
         """The mean and the covariance after a measurement that missed its forecast by `error`."""
         white = whitening(forecast.doubt + forecast.drift + noise)
         gain = white @ (forecast.shared * self.drifted[0] + regressor * self.drifted[1])
-        mean, covariance = self.present_mean + white @ error @ gain, gain.T @ gain.copy()
-        _finish(mean, covariance, self.covariance, self.drifted, len(error) - WRENCH)
+        mean, covariance = self.present_mean + white @ error @ gain, np.empty_like(self.covariance)
+        _finish(mean, covariance, self.covariance, self.drifted, gain)
         return mean, covariance
 
 
+@c.inner_kernel
+def _add_row(total: Array, row: Array, times: float) -> None:
+    for j in range(len(row)):
+        total[j] += times * row[j]
+
+
 @c.kernel
-def _finish(mean: Array, learnt: Array, covariance: Array, drifted: Array, joints: int) -> None:
-    """Turn `learnt` into the drifted covariance less itself, and keep friction from helping a motion."""
+def _add_product(total: Array, sparse: Array, matrix: Array) -> None:
+    """BLAS would wake its threads for a product of this size, and they spin. Most of a regressor is zero."""
+    for k in range(len(matrix)):
+        for i in range(len(sparse)):
+            if sparse[i, k]:
+                _add_row(total[i], matrix[k], sparse[i, k])
+
+
+@c.kernel
+def _finish(mean: Array, learnt: Array, covariance: Array, drifted: Array, gain: Array) -> None:
+    """Fill `learnt` with the drifted covariance less gain' gain, and keep friction from helping a motion."""
+    joints = len(gain) - WRENCH
     for i in range(len(learnt)):
         for j in range(len(learnt)):
-            learnt[i, j] = drifted[0, i] * drifted[0, j] * covariance[i, j] - learnt[i, j]
+            learnt[i, j] = drifted[0, i] * drifted[0, j] * covariance[i, j]
         learnt[i, i] += drifted[1, i]
+        for row in gain:
+            _add_row(learnt[i], row, -row[i])
     first = layout(joints).friction
     for k in range(first, first + 2 * joints):
         if mean[k] < 0:
