@@ -187,9 +187,10 @@ class Correction:
     def _released(self) -> bool:
         """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
         held, calm = self._held(), self._measurements.steady(SLOW, self.estimate)
+        faded = _length(self.residual) < _FADED * max(self._peak, _length(held))
         released = (
-            self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH
-            or max(_length(held), _length(self.residual)) < _FADED * self._peak  # the rest may be ringing
+            (faded and self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH)
+            or (faded and _length(held) < _FADED * self._peak)  # the rest may be ringing
             or (  # no jolt may pass for its end
                 _length(held) < self._peak
                 and self.slow._replace(passing=calm).score(held, self._lasting, RELEASE) < RELEASE

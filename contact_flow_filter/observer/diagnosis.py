@@ -57,6 +57,8 @@ class Diagnosis:
         self._lately: deque[Array] = deque(maxlen=8)
         self._pushed = False
         self._cleared = self._over = False
+        self._sound = False
+        """Whether the set-up has fitted enough poses that a touch, however slow, is likelier a push."""
         self._time = self._moved = 0.0
         self._verdict: Fault | None = None
         self.finding: Finding | None = None
@@ -69,7 +71,8 @@ class Diagnosis:
         band, self._time = self._momentum.bands[SLOW], time
         self._lately.append(band[[LOAD, RESIDUAL], 3:] * correction.live[3:])
         load, error = np.linalg.norm(self._lately[-1] - self._lately[0], axis=1)
-        self._pushed = correction.touched and not mismatch and (self._pushed or error > _SUDDEN * (load + 1))
+        push = self._pushed or self._sound or error > _SUDDEN * (load + 1)
+        self._pushed = correction.touched and not mismatch and push
         if abs(band[POSITION, WRENCH:] - self._pose).max() < _SPACING:
             return
         self._pose, self._moved = band[POSITION, WRENCH:].copy(), time
@@ -104,6 +107,7 @@ class Diagnosis:
         finding, fits = self._find(self._survey)
         if fits or not (self.finding and self.finding.proven):
             self.finding = finding
+        self._sound |= fits and not finding and self._survey.poses >= _FEW
         if fits:
             self._cleared |= self._survey.poses >= _MANY and not finding
         elif self._cleared:

@@ -120,7 +120,7 @@ class Probation:
         if _followed(weight, error):
             self.over = True
             return None
-        blatant = weight > _CONFIRMING**2 and error > 0.7**2 * weight
+        blatant = weight > _CONFIRMING**2 and error > max(0.7**2 * weight, 0.5**2 * load)
         mimics = self._mimics(load, self._moments[0, 2], error) or self._mimics(
             weight, self._moments[1, 2], error
         )

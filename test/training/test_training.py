@@ -52,6 +52,7 @@ def test_the_data_obey_the_filter_s_physics(batch):
 
 
 def test_samples_ignore_the_mounting_and_the_scale_of_the_forces(arrays, batch):
+    torch.manual_seed(0)
     sampler = shortcut.Sampler(network.FlowNetwork(arrays, network.SIZES["tiny"]), 2)
     poses, residual, noise = batch.poses[:1], batch.residual[:1], batch.noise[:1]
     draws = torch.ones(1, 1), torch.rand(50), torch.randn(50, 2, 3)
