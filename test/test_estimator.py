@@ -46,7 +46,7 @@ def test_two_contacts_come_and_go(model):
 
 def test_three_contacts():
     samples = samples_of(Scenario(pushes=((0.3, 1.5), (0.7, 1.9), (1.1, 2.3)), length=2.5, move=1.5), 4)
-    results = run(samples)
+    results = run(samples, warmed())
     assert all(len(r) == len(s.contacts) for s, r in settled(samples, results) if s.contacts)
     assert np.median(errors_cm(samples, results, 3)) < 0.5
     assert np.quantile(errors_cm(samples, results, 3), 0.8) < 2.0

@@ -18,7 +18,7 @@ RELEASE = 20.0
 SUSPECT = 12.0
 """The score of what an estimate has learnt, beyond which it may have been a touch: 6 in a hundred."""
 
-_MOVING_TAILS = 1.6  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
+_MOVING_TAILS = 1.8  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
 _OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is only nearly right
 _FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
 _PLAIN_FLOOR = 0.3, 0.1, 0.06  # the same for the fast band, near 3 N; a lighter touch waits for the slow one

@@ -43,7 +43,8 @@ class Survey:
 
     def add(self, band: Array, regressor: Array, weight: Array, live: Array) -> None:
         """One sample of the slow band, with the error model's regressor and what gravity alone takes."""
-        joints, at, load = len(self._bodies), layout(len(self._bodies)), band[b.LOAD]
+        joints, at = len(self._bodies), layout(len(self._bodies))
+        load = band[b.MEASURED] + band[b.RESIDUAL]  # smoothed exactly as a wrong sensor's reading of it is
         inertial = regressor[:, at.block("inertial")].reshape(-1, joints, BODY_PARAMETERS)
         on_joints, sensor = np.eye(WRENCH + joints)[:, WRENCH:], np.zeros((WRENCH + joints, _SENSOR))
         forces, moments = (np.kron(np.eye(3), part) for part in (load[:3], load[3:WRENCH]))
