@@ -11,8 +11,8 @@ import yaml
 from support import changed, fault_names, missed, phantoms, run, samples_of
 
 from contact_flow_filter.robot.dynamics import Dynamics
-from contact_flow_filter.simulation.scenarios import Scenario
-from contact_flow_filter.simulation.simulator import ROUGH
+from contact_flow_filter.simulation.scenarios import SCENARIOS, Scenario
+from contact_flow_filter.simulation.simulator import ROUGH, Installation
 
 PUSHED = Scenario(pushes=((0.3, 0.9),), length=1.3, move=1.5)
 
@@ -86,3 +86,9 @@ def test_a_base_that_moves_makes_no_lasting_phantom(arm, acceleration):
     ]
     assert max((len(list(own)) for wrong, own in groupby(false) if wrong), default=0) <= 20  # 0.1 s
     assert missed(samples, results) == 0
+
+
+def test_a_worn_base_sensor_is_no_turned_one(published):
+    """This one's cross-talk reads the arm's moment as several newtons."""
+    samples = samples_of(SCENARIOS["two"], 1, 1002, Installation.worn(1002), published["panda"])
+    assert not fault_names(run(samples, urdf=published["panda"]))
