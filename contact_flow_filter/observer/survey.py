@@ -16,7 +16,7 @@ from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import WRENCH, Array
 
 # All that the model leaves out, on a worn arm in motion. Cross-talk turns its weight's moment into newtons.
-_NOISE = 3.0, 0.6, 0.6  # [N, N·m, N·m]
+_NOISE = 1.5, 0.5, 0.6  # [N, N·m, N·m]
 _SENSOR = 18  # the two blocks of the map from the true wrench to the measured one
 
 
