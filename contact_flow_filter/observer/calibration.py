@@ -22,7 +22,7 @@ from contact_flow_filter.yaml_file import read_yaml
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 5_000_000
 _HEADER = """\
-# Written by 'contact-flow-filter calibrate'; docs/model.md describes the parameters. Units are SI.
+# Written by 'contact-flow-filter calibrate'; docs/error-model.md describes the parameters. Units are SI.
 # Channels: base force, base moment, joint torques. Inertial rows: m, mx, my, mz, xx, xy, yy, xz, yz, zz.
 """
 _FRICTIONS = "coulomb_friction", "sliding_friction", "viscous_friction", "load_friction"

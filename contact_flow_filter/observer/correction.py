@@ -1,6 +1,6 @@
 """Taking the model's error out of the residual, and telling when what is left is a touch.
 
-This is the one owner of the estimates. docs/model.md has the equations.
+This is the one owner of the estimates. docs/error-model.md has the equations.
 """
 
 import math

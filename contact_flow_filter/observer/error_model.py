@@ -74,7 +74,7 @@ def prior_mean(joints: int) -> Array:
 
 
 def prior_covariance(bodies: Array, gravity: Array) -> Array:
-    """Given each moving body's inertial parameters in the URDF. docs/model.md gives the reasons."""
+    """Given each moving body's inertial parameters in the URDF. docs/error-model.md gives the reasons."""
     joints, down = len(bodies), gravity / (np.linalg.norm(gravity) + 1e-9)
     shapes = 0.3**2 / 4 * np.ones((2, 2)) + 0.12**2 * np.array([[1, -1], [-1, 1]])
     return np.array(
