@@ -11,7 +11,6 @@ import numpy as np
 from contact_flow_filter.filter import forces, mixture
 from contact_flow_filter.filter.cones import CONES
 from contact_flow_filter.filter.hypothesis import dead_contact, drop_dead, joined, path_of, untouched
-from contact_flow_filter.filter.likelihood import body_maps
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.posterior import workspace
 from contact_flow_filter.filter.proposals import Proposer
@@ -91,8 +90,9 @@ class ContactFilter:
                 poses = body_poses(*self._chain, self._window.frames["position"][-1].copy())
                 self._weigh(self.hypotheses[:0] if newcomers is None else newcomers, poses)
                 if len(self.hypotheses):
-                    self._choose(poses)
-                    self._update_tracks(poses)
+                    weights = mixture.weights_of(self.hypotheses)
+                    self._choose(weights, poses)
+                    self._update_tracks(weights, poses)
         self._answer = self._report(observation)
         return self._answer
 
@@ -116,14 +116,14 @@ class ContactFilter:
     def _weigh(self, newcomers: Array, poses: Array) -> None:
         """Fit the present hypotheses and the new ones to the window, and prune them."""
         crossed, variances = crossings(self._chosen, self._channels, poses, self._surface)
-        self._window.distrust(variances)
+        if len(crossed):
+            self._window.distrust(variances)
         hypotheses = joined(self.hypotheses, variants(self._chosen), crossed, newcomers)
         fit_all(hypotheses, self._window.evidence(), self._surface, self._model, self._work)
         self.hypotheses = mixture.pruned(hypotheses, self._settings.particles, self._surface.bodies)
 
-    def _choose(self, poses: Array) -> None:
+    def _choose(self, weights: Array, poses: Array) -> None:
         """Choose the hypothesis to report. If one of its contacts has died, that leaves the window."""
-        weights = mixture.weights_of(self.hypotheses)
         row = mixture.choose(self.hypotheses, weights, self._chosen[0], poses, self._surface)
         chosen = self.hypotheses[row : row + 1]
         if (k := dead_contact(chosen[0])) >= 0:
@@ -132,20 +132,18 @@ class ContactFilter:
             self._search.forget(chosen.copy())
         self._chosen = chosen.copy()
 
-    def _update_tracks(self, poses: Array) -> None:
+    def _update_tracks(self, weights: Array, poses: Array) -> None:
         """Also judges whether the chosen contacts explain the newest frame."""
-        chosen, frame, surface = self._chosen[0], self._window.frames[-1], self._surface
-        effects = forces.effects_of(chosen, body_maps(self._channels, poses), surface.bodies)
-        residual, precision = frame["residual"], np.linalg.inv(frame["sensor"] + frame["model"])
-        self._error, self._misfit = residual - effects.sum(axis=0), float(chosen["misfit"])
-        left, whole = self._error @ precision @ self._error, residual @ precision @ residual
-        self._explained = bool(left < _UNEXPLAINED * whole + self._gate)
+        chosen, surface = self._chosen[0], self._surface
+        effects, self._error, left, whole = forces.explain(
+            self._chosen, self._channels, poses, surface.bodies, self._window.frames[-1]
+        )
+        self._misfit, self._explained = float(chosen["misfit"]), left < _UNEXPLAINED * whole + self._gate
 
-        weights = mixture.weights_of(self.hypotheses)
         places, moments, probabilities = mixture.summarise(self.hypotheses, weights, chosen, poses, surface)
         links = [self._links[link] for link in surface.links[chosen["faces"][: len(places)]]]
         parts = zip(links, places.tolist(), effects, moments, probabilities.tolist(), strict=True)
-        self._tracks.update([Track(self._time, *own) for own in parts], precision)
+        self._tracks.update([Track(self._time, *own) for own in parts])
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         """An empty list needs contacts that explain the residual, and are all too light to report."""

@@ -20,14 +20,21 @@ POSITION, FORCE, NORMAL = 0, 3, 6
 
 
 @c.kernel
-def effects_of(hypothesis: Record, maps: Array, bodies: Array) -> Array:
-    """The residual that each contact causes in the newest frame, whose `maps` these are."""
-    effects = np.empty((hypothesis.count, maps.shape[2]))
+def explain(
+    chosen: Array, channels: Channels, poses: Array, bodies: Array, frame: Record
+) -> tuple[Array, Array, float, float]:
+    """Each contact's whitened effect in the newest frame; the error they leave; its chi-square, and all."""
+    hypothesis, maps, size = chosen[0], body_maps(channels, poses), len(frame.residual)
+    effects, error = np.empty((hypothesis.count, size)), frame.residual.copy()
+    factor = frame.sensor + frame.model
+    c.cholesky(factor, size)
     for k in range(hypothesis.count):
         point, force = point_of(hypothesis, k), force_in(hypothesis.states[hypothesis.frames - 1, k])
-        for i in range(maps.shape[2]):
+        for i in range(size):
             effects[k, i] = c.dot(sensitivities(maps[bodies[hypothesis.faces[k]]], i, point, force)[1], force)
-    return effects
+            error[i] -= effects[k, i]
+        c.whiten(factor, effects[k], size)
+    return effects, error, c.whiten(factor, error.copy(), size), c.whiten(factor, frame.residual.copy(), size)
 
 
 @c.kernel
@@ -61,8 +68,8 @@ def follow(
             c.whiten(factor, effects[3 * k + a], size)
         before = c.add(before, _trend(hypothesis, k), time - hypothesis.times[newest])
         _expect(before, effects[3 * k : 3 * k + 3, size + 3 * k :], target[size + 3 * k :])
-        c.store(work.normals[k], 0, c.vector(surface.pads[face]))
-        work.frictions[k] = math.tan(min(math.atan(friction) + surface.pads[face, 3], 1.5))
+        c.store(work.normals[k], 0, _met_normal(surface.pads[face], before))
+        work.frictions[k] = friction
     forces = np.empty(3 * count)
     misfit = fit_forces(effects, target, count, forces, work)
 
@@ -79,6 +86,15 @@ def follow(
         c.store(table[k], FORCE, c.rotate(pose, force))
         c.store(table[k], NORMAL, c.rotate(pose, c.vector(surface.normals[face])))
     return table, misfit
+
+
+@c.inner_kernel
+def _met_normal(pad: Array, force: c.Vector) -> c.Vector:
+    """Of the normals on a rough patch or an edge, the one that a force meets most squarely."""
+    normal = c.vector(pad)
+    across = c.add(c.scale(force, -1.0), normal, c.dot(normal, force))
+    angle = min(math.atan2(c.norm(across), -c.dot(normal, force)), pad[3])
+    return c.add(c.scale(normal, math.cos(angle)), across, math.sin(angle) / (c.norm(across) + 1e-12))
 
 
 @c.inner_kernel

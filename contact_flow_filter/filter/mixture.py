@@ -53,9 +53,15 @@ def _duplicate(light: Record, heavy: Record, bodies: Array, factor: Array) -> bo
     return True
 
 
+@c.kernel
 def weights_of(hypotheses: Array) -> Array:
-    weights = np.exp(hypotheses["weight"] - hypotheses["weight"][0])
-    return np.array(weights / weights.sum())
+    weights, total = np.empty(len(hypotheses)), 0.0
+    for row, hypothesis in enumerate(hypotheses):
+        weights[row] = math.exp(hypothesis.weight - hypotheses[0].weight)
+        total += weights[row]
+    for row in range(len(weights)):
+        weights[row] /= total
+    return weights
 
 
 @c.kernel

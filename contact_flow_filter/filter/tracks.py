@@ -19,7 +19,7 @@ class Track:
     place: list[float]
     """In the root link."""
     effect: Array
-    """The residual that it causes."""
+    """The residual that it causes, whitened."""
     covariance: Array
     probability: float
     id: int = -1
@@ -37,10 +37,10 @@ class Tracks:
         self.births: list[float] = []
         """When each track but the oldest began."""
 
-    def update(self, found: list[Track], precision: Array) -> None:
+    def update(self, found: list[Track]) -> None:
         """Each of `found` continues the most related track, if any is related. The other tracks end."""
         pairs = itertools.product(enumerate(self._tracks), enumerate(found))
-        ranked = sorted((_unrelatedness(old, new, precision), i, j) for (i, old), (j, new) in pairs)
+        ranked = sorted((_unrelatedness(old, new), i, j) for (i, old), (j, new) in pairs)
         earlier, later = dict(enumerate(self._tracks)), dict(enumerate(found))
         for unrelatedness, i, j in ranked:
             if unrelatedness < 2 and i in earlier and j in later:
@@ -61,10 +61,10 @@ class Tracks:
         return sorted(contacts, key=lambda contact: contact.id)
 
 
-def _unrelatedness(old: Track, new: Track, precision: Array) -> float:
+def _unrelatedness(old: Track, new: Track) -> float:
     """Under 1 if the contact has stayed in place; under 2 if the sensors feel about the same."""
     if (distance := math.dist(old.place, new.place) / RADIUS) < 1:
         return distance
-    sizes = (old.effect @ precision @ old.effect) * (new.effect @ precision @ new.effect)
-    cosine = float(old.effect @ precision @ new.effect) / math.sqrt(sizes + 1e-12)
+    sizes = (old.effect @ old.effect) * (new.effect @ new.effect)
+    cosine = float(old.effect @ new.effect) / math.sqrt(sizes + 1e-12)
     return 1 + (1 - cosine) / (1 - _SAME_EFFECT)
