@@ -1,7 +1,8 @@
 """The values that pass between the layers. docs/frames.md fixes their frames and signs."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,12 @@ Array = NDArray[Any]
 
 WRENCH = 6
 """Numbers in a wrench: the force, then the moment."""
+
+GRIP = 0.1
+"""[m] A hand's breadth: the lever at which a grasp's moment counts as a force."""
+
+Kind = Literal["push", "grasp"]
+"""A push is a force into the surface at a point. A grasp is any force and moment on one link."""
 
 
 class Observation(NamedTuple):
@@ -55,13 +62,13 @@ class Fault:
 
 
 class Contact(NamedTuple):
-    """One point contact, in the URDF's root link."""
+    """One contact, in the URDF's root link."""
 
     id: int
     """Kept for the contact's life, and never used again."""
     link: str
     position: Array
-    """[m]"""
+    """[m] On the surface; for a grasp, inside the link."""
     force: Array
     """The force on the robot [N]."""
     normal: Array
@@ -72,6 +79,14 @@ class Contact(NamedTuple):
     """That the contact is within 2 cm of `position`."""
     point_in_link: Array | None = None
     """`position` in the frame of `link` [m]. `ContactEstimator` always gives it."""
+    kind: Kind = "push"
+    moment: Array = np.broadcast_to(0.0, 3)
+    """On the robot, about `position` [N·m]. A push has none."""
+
+    @property
+    def strength(self) -> float:
+        """The size of the force, with a grasp's moment counted in at a lever of 0.1 m [N]."""
+        return math.hypot(*self.force.tolist(), math.hypot(*self.moment.tolist()) / GRIP)
 
 
 class Belief(NamedTuple):

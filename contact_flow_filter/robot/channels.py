@@ -40,7 +40,9 @@ def sensor_map(channels: Channels, poses: Array) -> Array:
     return rows
 
 
-def contact_residual(channels: Channels, poses: Array, body: int, point: Array, force: Array) -> Array:
-    """The residual that one force on `body` causes; `point` and `force` are in the root link."""
-    readings = sensor_map(channels, poses) @ np.append(force, np.cross(point, force))
+def contact_residual(
+    channels: Channels, poses: Array, body: int, point: Array, force: Array, moment: Array | float = 0.0
+) -> Array:
+    """The residual that one contact on `body` causes. Its vectors are in the root link."""
+    readings = sensor_map(channels, poses) @ np.append(force, np.cross(point, force) + moment)
     return np.where(channels.bodies <= body, readings, 0.0)

@@ -68,8 +68,8 @@ class Plant:
     def follow(self, commands: Array, bodies: Array, loads: Array) -> Motion:
         """Take a step for each row of `commands` (position, velocity, acceleration).
 
-        `loads` has each contact's point, force and normal on one of `bodies` (-1 for none), and is turned
-        from that body's frame into the root link.
+        `loads` has each contact's point, force, normal and moment on one of `bodies` (-1 for none), and is
+        turned from that body's frame into the root link.
         """
         joints, wrenches = np.empty(commands.shape), np.empty((len(commands), self._model.nsensordata))
         touched = self._bodies[bodies]

@@ -15,7 +15,7 @@ from contact_flow_filter.simulation.plant import Plant
 from contact_flow_filter.simulation.scenarios import PERIOD, Push, Scenario
 from contact_flow_filter.simulation.sensors import Sensors
 from contact_flow_filter.simulation.trials import draw_pose, trials
-from contact_flow_filter.values import Array, Contact
+from contact_flow_filter.values import Array, Contact, Kind
 
 __all__ = [
     "IDEAL",
@@ -55,6 +55,8 @@ class Truth(NamedTuple):
     positions: Array
     forces: Array
     normals: Array
+    moments: Array
+    """About the positions. Only a grasp has one."""
 
 
 class Block(NamedTuple):
@@ -73,10 +75,13 @@ class Block(NamedTuple):
         contacts: list[list[Contact]] = [[] for _ in range(len(self.time))]
         acting = np.nonzero(self.truth.ids >= 0)
         ids, on, *vectors = (field[acting] for field in self.truth)
-        for row, number, link, *place in zip(
-            acting[0].tolist(), ids.tolist(), on.tolist(), *vectors, strict=True
+        for row, number, link, held, point, force, normal, moment in zip(
+            acting[0].tolist(), ids.tolist(), on.tolist(), vectors[-1].any(axis=1), *vectors, strict=True
         ):
-            contacts[row].append(Contact(number, links[link], place[0], place[1], place[2], _CERTAIN, 1.0))
+            kind: Kind = "grasp" if held else "push"
+            contacts[row].append(
+                Contact(number, links[link], point, force, normal, _CERTAIN, 1.0, None, kind, moment)
+            )
         wrenches = [
             row if given else None for row, given in zip(self.wrench, self.has_wrench.tolist(), strict=True)
         ]
@@ -150,16 +155,18 @@ def simulate_blocks(
             rows, readings = sensors.read(motion, tick)
             tick += len(motion.position)
             if len(rows):
-                points, forces, normals = loads[first + rows].transpose(2, 0, 1, 3)
+                points, forces, normals, moments = loads[first + rows].transpose(2, 0, 1, 3)
                 acting = np.where(forces.any(axis=2), ids, -1)
-                yield Block(*readings, Truth(acting, links[first + rows], points, forces, normals))
+                yield Block(*readings, Truth(acting, links[first + rows], points, forces, normals, moments))
 
 
 def _loads(surface: Surface, pushes: Sequence[Push], length: int) -> tuple[Array, Array]:
-    """For each step and push: the face (-1 for none); and the point, force and normal in its body."""
-    faces, loads = np.full((length, len(pushes)), -1), np.zeros((length, len(pushes), 3, 3))
+    """For each step and push: the face (-1 for none); and the point, force, normal and moment in its body."""
+    faces, loads = np.full((length, len(pushes)), -1), np.zeros((length, len(pushes), 4, 3))
     for column, push in enumerate(pushes):
         rows, kept = slice(push.start, push.start + len(push.faces)), max(length - push.start, 0)
         faces[rows, column] = push.faces[:kept]
-        loads[rows, column] = np.stack([push.points, push.forces, surface.normals[push.faces]], axis=1)[:kept]
+        moments = 0 * push.forces if push.moments is None else push.moments
+        parts = push.points, push.forces, surface.normals[push.faces], moments
+        loads[rows, column] = np.stack(parts, axis=1)[:kept]
     return faces, loads

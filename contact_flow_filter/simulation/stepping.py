@@ -74,20 +74,20 @@ def advance(
 ) -> None:
     """One step for each row of `commands` (position, velocity, acceleration).
 
-    `loads` holds the point, force and normal of each contact on one of MuJoCo's `bodies` (0 for none), and
-    is turned from that body's frame into the root link. `joints` gets the position, velocity and torque
-    before each step, and `wrenches` MuJoCo's sensors.
+    `loads` holds the point, force, normal and moment of each contact on one of MuJoCo's `bodies` (0 for
+    none), and is turned from that body's frame into the root link. `joints` gets the position, velocity and
+    torque before each step, and `wrenches` MuJoCo's sensors.
     """
     count, elastic = len(drives), math.isfinite(drives[0].stiffness)
     external, wanted, inertial, motor = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
-    friction, no_moment = np.zeros(count), np.zeros(3)
+    friction = np.zeros(count)
     for tick in range(len(commands)):
         _mj_step1(engine.model, engine.data)
         external[:] = 0.0
         engine.xfrc_applied[:] = 0.0
         for k in range(bodies.shape[1]):
             if bodies[tick, k]:
-                _apply(engine, bodies[tick, k], loads[tick, k], balls[k], no_moment, external)
+                _apply(engine, bodies[tick, k], loads[tick, k], balls[k], external)
         command = commands[tick]
         for j in range(count):
             drive = drives[j]
@@ -148,7 +148,7 @@ def _friction(drives: Array, joint: int, shape: int, velocity: float) -> float:
 
 
 @c.inner_kernel
-def _apply(engine: Engine, body: int, load: Array, ball: Array, no_moment: Array, external: Array) -> None:
+def _apply(engine: Engine, body: int, load: Array, ball: Array, external: Array) -> None:
     rotation = engine.xmat[body]
     point = c.add(c.rotate(rotation, c.vector(load[0])), c.vector(engine.xpos[body]))
     force, normal = c.rotate(rotation, c.vector(load[1])), c.rotate(rotation, c.vector(load[2]))
@@ -157,11 +157,12 @@ def _apply(engine: Engine, body: int, load: Array, ball: Array, no_moment: Array
     c.store(load[0], 0, point)
     c.store(load[1], 0, force)
     c.store(load[2], 0, normal)
-    at, along = load[0].ctypes.data, load[1].ctypes.data
-    _mj_apply_ft(engine.model, engine.data, along, no_moment.ctypes.data, at, body, external.ctypes.data)
+    c.store(load[3], 0, c.rotate(rotation, c.vector(load[3])))
+    at, along, about = load[0].ctypes.data, load[1].ctypes.data, load[3].ctypes.data
+    _mj_apply_ft(engine.model, engine.data, along, about, at, body, external.ctypes.data)
     total, moment = engine.xfrc_applied[body], c.cross(c.subtract(point, c.vector(engine.xipos[body])), force)
     c.store(total, 0, c.add(c.vector(total), force))
-    c.store(total, 3, c.add(c.vector(total, 3), moment))
+    c.store(total, 3, c.add(c.add(c.vector(total, 3), moment), c.vector(load[3])))
 
 
 @c.inner_kernel

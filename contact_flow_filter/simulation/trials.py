@@ -26,6 +26,9 @@ from contact_flow_filter.values import Array
 _FIRST_BODY = 3
 _TRIES = 2000
 _RUN_UP = (0.3, 0.2)  # [s] to gather speed, then at that speed, before a bump
+_HAND = 0.1  # [m] A hand covers the surface this far from where it meets a link.
+_TWISTS = (0.7, 2.0)  # [N·m]
+_YIELDING = 0.02  # [rad/s for each N·m]
 
 
 def trials(
@@ -127,6 +130,33 @@ def _bump(
     return Trial(start + rates * gone, [ball])
 
 
+def _guide(
+    arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.random.Generator
+) -> Trial | None:
+    (face,), (on, off) = draw_faces(surface, 1, rng), scenario.pushes[0]
+    body, start, times = surface.bodies[face], round(on / PERIOD) + 1, ticks(off - on)[1:]
+    if body < min(_FIRST_BODY, arm.joint_count - 1):
+        return None
+    own = surface.centres[surface.bodies == body].astype(float)
+    point = own[np.linalg.norm(own - surface.centres[face], axis=1) < _HAND].mean(axis=0)
+    share = smooth_step(np.minimum(times, off - on - times) / scenario.ramp)
+
+    def wandering(sizes: tuple[float, float]) -> Array:
+        ways = 0.7 * rng.normal(size=3) + waves(times, 3, 0.1, 0.6, rng)
+        size = rng.uniform(*sizes) * (1 + 0.3 * waves(times, 1, 0.3, 1.2, rng))
+        return np.array(share * size * ways / np.sqrt(np.sum(ways**2, axis=1, keepdims=True) + 0.1))
+
+    forces, moments = wandering(scenario.forces), wandering(_TWISTS)
+    screws = _screws(arm, pose, body, point)
+    speeds = np.zeros((len(ticks(scenario.length)), len(pose)))
+    speeds[start : start + len(times)] = _YIELDING * (forces @ screws[0] + moments @ screws[1])
+    positions = pose + PERIOD * np.cumsum(speeds, axis=0)
+    if np.any((positions < arm.lower) | (positions > arm.upper)):
+        return None
+    hand = Push(start, np.full(len(times), face), np.tile(point, (len(times), 1)), forces, moments=moments)
+    return Trial(positions, [hand])
+
+
 def _work(arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.random.Generator) -> Trial:
     middle, reach = _range(arm)
     return Trial(work(pose, middle - reach, middle + reach, scenario.length, rng), [])
@@ -136,6 +166,7 @@ _KINDS: dict[str, Callable[[Arm, Surface, Scenario, Array, np.random.Generator],
     "pushes": _pushes,
     "bump": _bump,
     "creep": _creep,
+    "guide": _guide,
     "work": _work,
 }
 
@@ -151,8 +182,13 @@ def _has_lever(arm: Arm, surface: Surface, scenario: Scenario, pose: Array, face
 
 def _jacobian(arm: Arm, surface: Surface, pose: Array, face: int) -> Array:
     """The face's velocity in its body's frame, for each joint's; (3, joints)."""
-    body, poses = surface.bodies[face], body_poses(*arm.chain, pose)
+    return np.array(_screws(arm, pose, surface.bodies[face], surface.centres[face])[0])
+
+
+def _screws(arm: Arm, pose: Array, body: int, point: Array) -> Array:
+    """The same for any point of a body, and then the body's angular velocity; (2, 3, joints)."""
+    poses = body_poses(*arm.chain, pose)
     joints = (np.linalg.inv(poses[body]) @ poses[1:])[:, :3]
     linear, angular = np.einsum("jab,jkb->kja", joints[..., :3], arm.chain.twists.reshape(-1, 2, 3))
-    velocities = linear + np.cross(angular, surface.centres[face] - joints[..., 3])
-    return np.array(velocities.T * (np.arange(arm.joint_count) < body))
+    velocities = linear + np.cross(angular, point - joints[..., 3])
+    return np.array(np.stack([velocities.T, angular.T]) * (np.arange(arm.joint_count) < body))

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import worn
 from contact_flow_filter import Contact, Fault
 from contact_flow_filter.errors import RobotError, SettingsError
+from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.settings import Settings
@@ -55,6 +56,24 @@ def test_the_arm_runs_into_a_ball_stays_and_backs_away(arm, surface, seed):
     free = next(simulate(arm, surface, SCENARIOS["work"], 1, 0, QUIET, pose=held.position))
     assert free.effort - held.effort == pytest.approx(torques(arm, held.position, held.contacts[0]), abs=1e-2)
     assert (held.wrench - free.wrench)[:3] == pytest.approx(held.contacts[0].force, abs=1e-2)
+
+
+def test_a_guiding_hand_loads_the_sensors_with_its_moment_and_the_arm_yields(arm, surface):
+    samples = list(simulate(arm, surface, SCENARIOS["guide"], 1, 0, QUIET))
+    held = [sample for sample in samples if sample.contacts]
+    assert {contact.kind for sample in held for contact in sample.contacts} == {"grasp"}
+    assert 0.4 < np.median([np.linalg.norm(sample.contacts[0].moment) for sample in held]) < 2.2
+    assert sum(torques(arm, s.position, s.contacts[0]) @ s.velocity for s in held) > 0
+    observer, errors = Observer(arm, Settings()), []
+    for sample, lagged in zip(samples, samples[:10] + samples, strict=False):
+        result = observer.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
+        if sample.wrench is not None:
+            observer.add_wrench(sample.time, sample.wrench)
+        for hand in lagged.contacts if not isinstance(result, Fault) else ():
+            poses, body = body_poses(*arm.chain, lagged.position), arm.links[hand.link][0]
+            at = channels_of(arm, Settings()), poses, body, hand.position
+            errors.append(result.residual - contact_residual(*at, hand.force, hand.moment))
+    assert np.median(np.abs(errors), axis=0).max() < 0.1
 
 
 def test_a_creeping_force_builds_slowly_on_a_still_or_creeping_arm(arm, surface):
