@@ -23,7 +23,7 @@ class Touch(NamedTuple):
     link_share: float
     """The share of its samples that name `contact.link`; no link has more."""
     force: float
-    """The median size of its force on that link [N]."""
+    """The median size of its force on that link, while it is of its commonest kind [N]."""
     peak: float
     """The largest size of its force [N]."""
     probability: float
@@ -82,6 +82,8 @@ class _Samples:
     def touch(self) -> Touch:
         link = max((contact.link for contact, _ in self._kept), key=self._links.__getitem__)
         kept = [pair for pair in self._kept if pair[0].link == link]
+        ((kind, _),) = Counter(contact.kind for contact, _ in kept).most_common(1)
+        kept = [pair for pair in kept if pair[0].kind == kind]
         points = np.array([contact.point_in_link for contact, _ in kept])
         sizes = np.array([size_of(contact.force) for contact, _ in kept])
         force = float(np.median(sizes))

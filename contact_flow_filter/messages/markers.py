@@ -1,4 +1,4 @@
-"""What RViz shows: each contact's point, force and label, or a sign that the estimator is blind."""
+"""What RViz shows: each contact's point, force, moment and label, or a sign that the estimator is blind."""
 
 import math
 import textwrap
@@ -12,6 +12,7 @@ from contact_flow_filter.palette import colour_of
 from contact_flow_filter.values import Contact, Fault
 
 _ASIDE = 0.17  # [m]
+_CLEAR = 0.09  # [m] from a grasp's point, which is inside its link, to what is drawn of it
 _SPACE = 0.4  # of a letter's height. RViz 2 takes a space's width from scale.x, and draws 0 as 1 m.
 _LIFETIME = 2  # [s] a dead node must not leave a contact on the screen
 
@@ -21,14 +22,15 @@ def contact_markers(types: Any, frame: str, contacts: Sequence[Contact]) -> Any:
     for contact in contacts:
         size, colour = float(np.linalg.norm(contact.force)), colour_of(contact.id)
         # The length grows with the root of the force, so that both 2 N and 100 N fit on the screen.
-        direction, length = contact.force / size, 0.04 + 0.04 * size**0.5
-        tail = contact.position - length * direction
+        direction, length = contact.force / size if size else -contact.normal, 0.04 + 0.04 * size**0.5
+        short = _CLEAR if contact.kind == "grasp" else 0.01
+        tip, tail = contact.position - short * direction, contact.position - (short + length) * direction
         point = marker_of(
             types, frame, "point", contact.id, types.Marker.SPHERE, colour, (0.025, 0.025, 0.025)
         )
         set_vector(point.pose.position, contact.position)
         arrow = marker_of(types, frame, "force", contact.id, types.Marker.ARROW, colour, (0.015, 0.038, 0.05))
-        arrow.points = [set_vector(types.Point(), end) for end in (tail, contact.position - 0.01 * direction)]
+        arrow.points = [set_vector(types.Point(), end) for end in (tail, tip)]
         # An arrow may point at the viewer, so its label stands aside, on a line from its tail.
         aside = np.array([-direction[1], direction[0], 0.0])
         aside *= math.copysign(1.0, aside @ tail)
@@ -38,7 +40,25 @@ def contact_markers(types: Any, frame: str, contacts: Sequence[Contact]) -> Any:
         label = text_marker(types, frame, "label", contact.id, colour, 0.05, f"{contact.link}\n{size:.1f} N")
         set_vector(label.pose.position, foot + np.array([0.0, 0.0, 0.06]))
         markers += [point, arrow, line, label]
+        if twist := float(np.linalg.norm(contact.moment)):
+            label.text += f", {twist:.1f} Nm"  # RViz's font has only ASCII
+            markers += _curled_arrow(types, frame, contact, twist)
     return types.MarkerArray(markers=markers)
+
+
+def _curled_arrow(types: Any, frame: str, contact: Contact, twist: float) -> list[Any]:
+    """Round the moment's axis, the way that it turns. A greater moment goes further round."""
+    axis, colour = contact.moment / twist, colour_of(contact.id)
+    first = np.cross(axis, np.eye(3)[abs(axis).argmin()])
+    first *= _CLEAR / np.linalg.norm(first)
+    angles = np.linspace(0.0, 5.5 * twist / (twist + 0.7), 24)[:, None]
+    arc = contact.position + np.cos(angles) * first + np.sin(angles) * np.cross(axis, first)
+    curl = marker_of(types, frame, "moment", contact.id, types.Marker.LINE_STRIP, colour, (0.01, 0.0, 0.0))
+    curl.points = [set_vector(types.Point(), point) for point in arc]
+    head = marker_of(types, frame, "turn", contact.id, types.Marker.ARROW, colour, (0.01, 0.03, 0.035))
+    ahead = arc[-1] + 0.04 / _CLEAR * np.cross(axis, arc[-1] - contact.position)
+    head.points = [set_vector(types.Point(), end) for end in (arc[-1], ahead)]
+    return [curl, head]
 
 
 def blind_markers(types: Any, frame: str, fault: Fault) -> Any:

@@ -14,7 +14,9 @@ from contact_flow_filter.values import Array, Belief, Contact, Fault
 _COVARIANCE = ("cov_xx", "cov_xy", "cov_xz", "cov_yy", "cov_yz", "cov_zz")
 _UPPER = np.triu_indices(3)
 _VECTORS = ("x", "y", "z", "fx", "fy", "fz", "normal_x", "normal_y", "normal_z")
-DETAILS = np.dtype([(name, "<f4") for name in (*_VECTORS, *_COVARIANCE, "probability")] + [("id", "<u4")])
+_FIELDS = (*_VECTORS, *_COVARIANCE, "probability", "id", "kind", "tx", "ty", "tz")
+DETAILS = np.dtype([(name, "<u4" if name in ("id", "kind") else "<f4") for name in _FIELDS])
+_KINDS = {"push": 0, "grasp": 1}
 PARTICLES = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<u4"), ("id", "<u4")])
 _RGB = np.array([int(colour[1:], 16) for colour in COLOURS])
 
@@ -42,6 +44,7 @@ class ContactsMessage:
         for contact, transform, wrench in zip(contacts, message.transforms, message.wrench, strict=True):
             set_vector(transform.translation, contact.position)
             set_vector(wrench.force, contact.force)
+            set_vector(wrench.torque, contact.moment)
             rotation = transform.rotation
             rotation.x, rotation.y, rotation.w = _from_z_to(*contact.normal.tolist())
         return message
@@ -55,7 +58,10 @@ def _from_z_to(x: float, y: float, z: float) -> tuple[float, float, float]:
 
 def details(types: Any, header: Any, contacts: Sequence[Contact]) -> Any:
     rows = [
-        (*np.concatenate([c.position, c.force, c.normal, c.covariance[_UPPER]]).tolist(), c.probability, c.id)
+        (
+            *np.concatenate([c.position, c.force, c.normal, c.covariance[_UPPER]]).tolist(),
+            *(c.probability, c.id, _KINDS[c.kind], *c.moment.tolist()),
+        )
         for c in contacts
     ]
     return _cloud(types, header, np.array(rows, DETAILS))

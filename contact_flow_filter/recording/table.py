@@ -30,7 +30,7 @@ COLUMNS = ("stamp", "id", "link", *_WHERE, "fault")
 TOUCH_COLUMNS = ("stamp", "id", "link", *_WHERE, "start", "duration", "force", "peak_force", "link_share")
 _BASE = ("base_fx", "base_fy", "base_fz", "base_tx", "base_ty", "base_tz")
 # A whole row is formatted in one step, which is quicker than cell by cell.
-_CONTACT = "%d,%s,%.5f,%.5f,%.5f,%.3f,%.3f,%.3f,%.3f,push,0.000,0.000,0.000,%.5f,%.5f,%.5f"
+_CONTACT = "%d,%s,%.5f,%.5f,%.5f,%.3f,%.3f,%.3f,%.3f,%s,%.3f,%.3f,%.3f,%.5f,%.5f,%.5f"
 _NO_CONTACT = "-1" + "," * _CONTACT.count(",")
 
 
@@ -103,6 +103,8 @@ def _cells(contact: Contact) -> str:
         *contact.position.tolist(),
         *contact.force.tolist(),
         contact.probability,
+        contact.kind,
+        *contact.moment.tolist(),
         *contact.point_in_link.tolist(),
     )
 

@@ -30,7 +30,7 @@ class Buttons(NamedTuple):
     pressed: dict[str, bool]
     """A zone counts as pressed while the force in it reaches its threshold."""
     forces: dict[str, float]
-    """The sum of the sizes of the forces on each [N]."""
+    """The sum of the strengths of the contacts on each [N]."""
     sliders: dict[str, float]
     """Where each slider was last pressed: 0 at its `point`, 1 at its `to`. At first 0."""
     unexpected: list[Contact]
@@ -113,7 +113,7 @@ class Panel:
                 if key is not None:
                     pushes.setdefault(key, (contact.id, float(along[k, key])))
                 for i in zones if key is None else [*zones, key]:
-                    forces[i] += math.hypot(*contact.force.tolist())
+                    forces[i] += contact.strength
         for i in self._zones:
             self._keys[i].pressed = forces[i] >= self.regions[i].threshold
         for i in self._keyed:
@@ -136,7 +136,7 @@ class Panel:
         if self._keyed and free and not 0 <= self._time - self._judged_at < _JUDGING:
             (ids, samples), self._judged_at = belief(), self._time
             self._likely = {c.id: self._patches.key_of(c.force, samples[ids == c.id], poses) for c in free}
-        return [held.get(contact.id, self._likely.get(contact.id)) for contact in contacts]
+        return [held.get(c.id, self._likely.get(c.id)) if c.kind == "push" else None for c in contacts]
 
     @staticmethod
     def _advance(key: _Key, step: float, load: float, push: tuple[int, float] | None) -> None:

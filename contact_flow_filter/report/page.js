@@ -33,8 +33,10 @@
   function describe({ fault, contacts }) {
     if (fault) return [line(`Blind: ${fault}`, "#c02626")];
     if (!contacts.length) return ["Nothing touches the arm."];
-    return contacts.map(({ id, link, force, probability, colour }) => line(
-      `#${id} ${link}, ${Math.hypot(...force).toFixed(1)} N, ${Math.round(100 * probability)}% within 2 cm`, colour));
+    return contacts.map(({ id, link, force, moment, probability, colour }) => {
+      const grasp = moment ? `grasp of ${Math.hypot(...moment).toFixed(1)} N·m and ` : "";
+      return line(`#${id} ${link}, ${grasp}${Math.hypot(...force).toFixed(1)} N, ${Math.round(100 * probability)}% within 2 cm`, colour);
+    });
   }
 
   let [time, shownTime, playing] = [run.start, run.start, null];

@@ -139,6 +139,7 @@ def _contact(contact: Contact, scene: Moment) -> dict[str, Any]:
         "normal": _rounded(contact.normal, 2),
         "probability": round(contact.probability, 2),
         "dots": np.round(1000 * dots).astype(int).ravel().tolist(),
+        **({"moment": _rounded(contact.moment, 3)} if contact.kind == "grasp" else {}),
     }
 
 

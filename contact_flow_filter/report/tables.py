@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from contact_flow_filter.analysis.spells import Blindness
-from contact_flow_filter.analysis.touches import Touch
+from contact_flow_filter.analysis.touches import Touch, size_of
 from contact_flow_filter.palette import colour_of
 from contact_flow_filter.report.journal import Journal
 
@@ -73,11 +73,13 @@ def _touch_row(touch: Touch) -> str:
     contact = touch.contact
     assert contact.point_in_link is not None
     share = f" <small>{_percent(touch.link_share, 0)}</small>" if touch.link_share < 1 else ""
+    grasp = f" <small>grasp, {size_of(contact.moment):.1f} N·m</small>" if contact.kind == "grasp" else ""
     return (
         f"<tr data-time={touch.moment.time:.6f} data-id={contact.id}><td><button>"
         f'<i style="color:{colour_of(contact.id)}">●</i> {contact.id}</button>'
         f"<td>{escape(contact.link)}{share}"
-        f"<td>{touch.start:.3f}<td>{touch.end - touch.start:.3f}<td>{touch.force:.1f}<td>{touch.peak:.1f}"
+        f"<td>{touch.start:.3f}<td>{touch.end - touch.start:.3f}<td>{touch.force:.1f}{grasp}"
+        f"<td>{touch.peak:.1f}"
         f"<td>{', '.join(f'{100 * x:z.1f}' for x in contact.point_in_link)}<td>{touch.probability:.0%}"
     )
 

@@ -79,8 +79,18 @@ function armView(canvas, arm) {
   const dot = revolved([[-0.006, 0], [-0.003, 0.005], [0.003, 0.005], [0.006, 0]], 8);
   let [scene, waiting] = [null, false];
 
+  // Round the moment's axis, the way that it turns. A greater moment goes further round.
+  function drawMoment(position, moment, colour, strength) {
+    const size = Math.hypot(...moment);
+    const onCircle = (angle) => along(position, moment).rotate(0, 0, angle).translate(0.09, 0, 0).rotate(-90, 0, 0);
+    let angle = 0;
+    for (; angle < (315 * size) / (size + 0.7); angle += 10) shaft([onCircle(angle).scale(1, 1, 0.022)], colour, strength);
+    head([onCircle(angle - 10).translate(0, 0, 0.045)], colour, strength);
+  }
+
   function drawContacts(strength) {
-    for (const { position, force, dots, colour } of scene.contacts) {
+    for (const { position, force, moment, dots, colour } of scene.contacts) {
+      if (moment) drawMoment(position, moment, colour, strength);
       head([along(position, force)], colour, strength);
       shaft([along(position, force).scale(1, 1, 0.04 + 0.04 * Math.sqrt(Math.hypot(...force)))], colour, strength);
       for (let i = 0; i < dots.length; i += 3) dot([at(position.map((x, k) => x + dots[i + k] / 1000))], colour, strength);

@@ -176,6 +176,7 @@ def contacts_in_root(pose: Array | None, contacts: list[Contact] | Fault) -> lis
         contact._replace(
             position=rotation @ contact.position + pose[:3, 3],
             force=rotation @ contact.force,
+            moment=rotation @ contact.moment,
             normal=rotation @ contact.normal,
             covariance=rotation @ contact.covariance @ rotation.T,
         )

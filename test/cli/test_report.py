@@ -173,6 +173,18 @@ def test_a_replay_s_report_works_offline_and_counts_time_from_the_bag_s_start(
         page.locator(".modebar-btn[data-title^=Download]").first.click()
 
 
+def test_a_grasp_is_told_by_its_commonest_kind_and_drawn_with_its_moment(report_of, push, visit):
+    plain = push(0, 4, 12.0)
+    grasp, drawings = plain._replace(kind="grasp", moment=np.array([1.2, 0.0, 0.9])), []
+    page = visit(report_of((tick / 100, [plain if tick < 30 else grasp]) for tick in range(100)))
+    assert cells(page, "events")[0][4] == "12.0 grasp, 1.5 N·m"
+    assert page.inner_text("#now") == "#0 link_4, grasp of 1.5 N·m and 12.0 N, 83% within 2 cm"
+    for time in (0.1, 0.8):
+        seek(page, time)
+        drawings.append(pixels_in(picture(page), COLOURS[0], 0.2).sum())
+    assert drawings[1] > 1.5 * drawings[0]
+
+
 def test_a_row_gives_what_was_sustained_and_turns_the_arm_to_it(short_run, visit):
     page = visit(short_run)
     assert cells(page, "events")[0][1:6] == ["link_4 91%", "2.000", "0.760", "12.0", "60.0"]

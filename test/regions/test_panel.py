@@ -69,6 +69,18 @@ def test_a_push_that_may_be_on_either_button_presses_neither(hand):
     assert hand.hold(1, pushes[2], belief=belief(0, 30, 70)) == ["b"]
 
 
+def test_a_grasp_presses_no_button_and_its_twist_counts_in_a_zone(hand):
+    def grasp(contact, moment):
+        return contact._replace(kind="grasp", moment=np.array([moment, 0.0, 0.0]))
+
+    push, tool = hand.at(hand.points[0]), hand.at((0.0, 0.0, 0.0), link="link_7")
+    assert hand.hold(1, grasp(push, 1.0)) == []
+    assert len(hand.buttons.unexpected) == 1
+    assert hand.hold(1, push) == ["a"]
+    assert hand.hold(1, grasp(push, 1.0)) == hand.hold(0.1, grasp(tool, 1.0)) == []
+    assert hand.hold(0.1, grasp(tool, 2.0)) == ["tool"]
+
+
 def test_a_blind_spell_neither_presses_nor_releases(hand):
     push = hand.at(hand.points[0])
     hand.hold(0.05, push)
