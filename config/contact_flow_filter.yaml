@@ -8,6 +8,8 @@
     # joints: [first, second]
     # Whether there is a force/torque sensor under the base.
     use_base_wrench: true
+    # Whether the joints have torque sensors. If not, efforts are ignored.
+    use_joint_torques: true
     # 1 if effort has the sign of inverse dynamics, -1 if the driver reverses it.
     effort_sign: 1
     # Gravity in the root link [m/s²].
@@ -26,6 +28,8 @@
       # other_joint_states: [first, second]
       # The base sensor's wrench.
       base_wrench: "base_wrench"
+      # The wrist sensor's wrench.
+      wrist_wrench: "wrist_wrench"
       # The URDF, if `urdf` is empty.
       robot_description: "robot_description"
 
@@ -35,6 +39,13 @@
       # Its roll, pitch and yaw in the root link [rad]. If empty, the base link's.
       # rpy: [0.0, 0.0, 0.0]
       # 1 if it reports the load that the arm puts on it, -1 if it reports the reaction.
+      sign: 1
+
+    wrist_sensor:
+      # The link in whose frame a wrist sensor reports. It carries that link and all beyond. If
+      # empty, there is none.
+      link: ""
+      # 1 if it reports the load that the tool puts on it, -1 if it reports the reaction.
       sign: 1
 
     payload:

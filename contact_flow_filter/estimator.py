@@ -33,7 +33,7 @@ class ContactEstimator:
         settings = settings or Settings()
         if not urdf:
             raise SettingsError("No URDF was given. Name the arm's URDF file with --urdf.")
-        self.arm = Arm(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings.joints)
+        self.arm = Arm.of(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings)
         self._has_base_sensor = settings.use_base_wrench
         self._observer = Observer(self.arm, settings)
         self._mounted = MountedObserver(self._observer, self.arm, settings)

@@ -28,6 +28,7 @@ class Topics(_Group):
         description="More topics with the positions of joints off the chain: a gripper, a rail, a torso.",
     )
     base_wrench: str = Field(default="base_wrench", min_length=1, description="The base sensor's wrench.")
+    wrist_wrench: str = Field(default="wrist_wrench", min_length=1, description="The wrist sensor's wrench.")
     robot_description: str = Field(
         default="robot_description", min_length=1, description="The URDF, if `urdf` is empty."
     )
@@ -44,6 +45,18 @@ class WrenchSensor(_Group):
     sign: Sign = Field(
         default=1,
         description="1 if it reports the load that the arm puts on it, -1 if it reports the reaction.",
+    )
+
+
+class WristSensor(_Group):
+    link: str = Field(
+        default="",
+        description="The link in whose frame a wrist sensor reports. It carries that link and all beyond. "
+        "If empty, there is none.",
+    )
+    sign: Sign = Field(
+        default=1,
+        description="1 if it reports the load that the tool puts on it, -1 if it reports the reaction.",
     )
 
 
@@ -117,6 +130,9 @@ class Settings(_Group):
     use_base_wrench: bool = Field(
         default=True, description="Whether there is a force/torque sensor under the base."
     )
+    use_joint_torques: bool = Field(
+        default=True, description="Whether the joints have torque sensors. If not, efforts are ignored."
+    )
     effort_sign: Sign = Field(
         default=1, description="1 if effort has the sign of inverse dynamics, -1 if the driver reverses it."
     )
@@ -130,6 +146,7 @@ class Settings(_Group):
     )
     topics: Topics = Topics()
     wrench_sensor: WrenchSensor = WrenchSensor()
+    wrist_sensor: WristSensor = WristSensor()
     payload: Payload = Payload()
     observer: ObserverSettings = ObserverSettings()
     filter: FilterSettings = FilterSettings()

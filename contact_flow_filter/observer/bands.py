@@ -11,6 +11,8 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.values import WRENCH, Array
 
+BASE, JOINTS, WRIST = range(3)
+"""The sensors, in the order of their channels."""
 FAST, SLOW = range(2)
 SLOW_CORNER = 40.0
 """[1/s] At an arm's lowest first mode, so that the slow band holds little of its ringing."""
@@ -40,6 +42,11 @@ ROWS = 20
 _SLIDING = 0.02  # [rad/s] at which friction that follows the speed has mostly set in
 _RINGING_TIME = 0.06  # [s] bridges the zero crossings of a vibration of 5 Hz or more
 _NOISE_GATE = 3.5  # standard deviations; white noise passes it in one sample of 2,000
+
+
+@c.inner_kernel
+def sensor_of(channel: int, joints: int) -> int:
+    return int(channel >= WRENCH) + int(channel >= WRENCH + joints)
 
 
 @c.inner_kernel

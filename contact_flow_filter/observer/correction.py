@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.observer import learning
 from contact_flow_filter.observer.bands import FAST, FELT, RESIDUAL, SLOW
 from contact_flow_filter.observer.detector import (
+    DOUBTFUL,
     PLAIN,
     RELEASE,
     SUSPECT,
@@ -21,6 +21,7 @@ from contact_flow_filter.observer.detector import (
 )
 from contact_flow_filter.observer.drift import accumulate
 from contact_flow_filter.observer.history import History
+from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
@@ -36,15 +37,15 @@ _UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the chan
 
 
 class Correction:
-    def __init__(
-        self, measurements: Measurements, momentum: MomentumObserver, first: Estimate, live: Array
-    ) -> None:
-        self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(live)
+    def __init__(self, measurements: Measurements, momentum: MomentumObserver, first: Estimate) -> None:
+        self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history = History(first)
-        self._stepped, self._peak = -math.inf, 0.0
-        self.residual = np.zeros(len(live))
+        self._stepped, self._peak, self._share = -math.inf, 0.0, 0.0
+        self.residual = np.zeros(first.at.channels)
         """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
         self.touched = self._alarmed = False
+        self.doubtful = False
+        """Whether, though not `touched`, the arm is too near to it to be called clear."""
         self.fast: Measurement
         self.slow: Measurement
         self.model: Array
@@ -53,11 +54,12 @@ class Correction:
     @property
     def live(self) -> Array:
         """Which channels are measured. It may be assigned at any time."""
-        return self._allowance.live
+        return self._measurements.live
 
     @live.setter
     def live(self, live: Array) -> None:
-        self._allowance.live, self._stepped = np.array(live, bool), -math.inf
+        self._measurements.believe(live)
+        self._stepped = -math.inf
 
     @property
     def estimate(self) -> Estimate:
@@ -125,7 +127,7 @@ class Correction:
         measurements.step()
         self._threshold = touch_threshold(self.activity)
         slow = measurements.take(SLOW, self.estimate, self.residual)
-        self.slow = slow._replace(residual=slow.residual - band[FELT])  # without the tail of the last touch
+        self.slow = Measurement(slow.residual - band[FELT], *slow[1:])  # without the last touch's tail
         if self.touched:
             self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
@@ -133,19 +135,23 @@ class Correction:
             self._test_and_learn(trusting)
 
     def _test_and_learn(self, trusting: bool) -> None:
-        """Hold the slow band against the recent estimate, and against one of the older ones in turn."""
+        """Hold the slow band against the recent estimate, one of the older ones in turn, and the suspect."""
         slow, history, (age, due) = self.slow, self._history, self._history.due
-        tested = [(each, each.forecast(slow.regressor)) for each in dict.fromkeys((history.recent, due))]
+        chosen = dict.fromkeys((history.recent, due, history.suspect or due))
+        tested = [(each, each.forecast(slow.regressor)) for each in chosen]
         self._expect(tested[0][1])
-        for estimate, forecast in () if trusting else tested:
-            score = slow.score(slow.residual - forecast.mean, self._allowance.around(estimate, forecast))
-            if score > self._threshold:
-                self._explain(slow, estimate)
-                return
-            if estimate is history.recent and score > SUSPECT * self._threshold / TOUCH:
-                return  # it may be the start of a touch
-        teaching, missing = tested[: 1 + (age <= _TEACHING_AGE)], self._allowance.missing
-        history.add(learning.learnt(history.newest, slow, self.fast, teaching, self._momentum, missing))
+        shares = [0.0]
+        if not trusting:
+            around = self._allowance.around
+            shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
+        worst = shares.index(max(shares))
+        self.doubtful, self._share = min(shares[worst], self._share) > DOUBTFUL, shares[worst]
+        history.suspect = tested[worst][0] if shares[worst] > SUSPECT / TOUCH else None
+        if shares[worst] > 1:
+            self._explain(slow, tested[0 if shares[0] > 1 else worst][0])
+        elif shares[0] <= SUSPECT / TOUCH:  # or else it may be the start of a touch
+            teaching = tested[: 1 + (age <= _TEACHING_AGE and due is not history.recent)]
+            learn(history, slow, self.fast, teaching, self._momentum)
 
     def _explain(self, seen: Measurement, surprised: Estimate) -> None:
         """Go back to before the touch began; or to before a push too faint to feel, if that has now ended."""
@@ -165,7 +171,7 @@ class Correction:
             if seen.score(learnt, wide, SUSPECT) > SUSPECT and seen.score(error, wide, TOUCH) > TOUCH:
                 surprised, own = older, forecast
         self._history.take_back(surprised)
-        self._peak = 0.0
+        self._peak, self._share, self.doubtful = 0.0, 0.0, False
         self._expect()
 
     def _expect(self, forecast: Forecast | None = None) -> None:
@@ -174,12 +180,11 @@ class Correction:
         forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
         self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
-        self.model = forecast.doubt + forecast.drift + self._allowance.missing
+        self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:
         """Correct the fast band, and tell whether its score is above a threshold."""
-        fast, live = self.fast[:4], self._allowance.live
-        return _correct(self.residual, *fast, self._mean, lasting, live, threshold) > threshold
+        return _correct(self.residual, *self.fast[:-1], self._mean, lasting, threshold) > threshold
 
     def _held(self) -> Array:
         return np.multiply(self._momentum.bands[SLOW, RESIDUAL] - self.slow.regressor @ self._mean, self.live)
@@ -207,12 +212,12 @@ def _length(values: Array) -> float:
 
 @c.kernel
 def _correct(
-    residual: Array, raw: Array, regressor: Array, passing: Array, screws: Array, mean: Array, lasting: Array,
-    live: Array, enough: float,
+    residual: Array, raw: Array, regressor: Array, passing: Array, screws: Array, bodies: Array, live: Array,
+    mean: Array, lasting: Array, enough: float,
 ) -> float:  # fmt: skip
     for i in range(len(raw)):
         error = 0.0
         for k in range(len(mean) * live[i]):
             error += regressor[i, k] * mean[k]
         residual[i] = (raw[i] - error) * live[i]
-    return contact_score(residual, lasting, passing, screws, enough)
+    return contact_score(residual, lasting, passing, screws, bodies, live, enough)

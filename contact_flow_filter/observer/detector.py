@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast
 from contact_flow_filter.values import WRENCH, Array
 
@@ -13,6 +13,8 @@ TOUCH = 36.0
 """The score of a touch on a still arm. Gaussian noise has it in 3 of a million tests."""
 PLAIN = 1.4
 """Times that in the fast band, which is tested at every sample, and whose tails are heavier."""
+DOUBTFUL = 0.55
+"""The share of a touch's score above which, in two steps running, the arm is not called clear."""
 RELEASE = 20.0
 """A touch lasts until its score is under this, which noise's is in all but 3 of a thousand tests."""
 SUSPECT = 12.0
@@ -26,7 +28,6 @@ _WRONG_MODEL = 0.5, 0.4, 0.4  # [N, N·m, N·m] by which an arm may have changed
 _UNCHECKED_TRAVEL = 3.0  # [rad] over which that much becomes possible
 _SHRINKAGE = 0.05  # of each variance counts as independent: errors stray by a fifth from their directions
 _UNDOING = 0.1  # what was learnt as stiction may be a faint push, whose end then scores 10 at most
-_UNMEASURED = 1e12
 _WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
 
 
@@ -37,68 +38,65 @@ def touch_threshold(activity: float) -> float:
 class Allowance:
     """The lasting error that a test allows for, beyond what the estimates expect."""
 
-    def __init__(self, live: Array) -> None:
-        self._floor = per_channel(len(live) - WRENCH, *_FLOOR) ** 2
-        self._wrong = per_channel(len(live) - WRENCH, *_WRONG_MODEL) ** 2
-        self.plain = np.diag(per_channel(len(live) - WRENCH, *_PLAIN_FLOOR) ** 2)
+    def __init__(self, at: Layout) -> None:
+        self._floor, self._wrong = at.per_channel(*_FLOOR) ** 2, at.per_channel(*_WRONG_MODEL) ** 2
+        self.plain = np.diag(at.per_channel(*_PLAIN_FLOOR) ** 2)
         """What a touch must exceed besides, to be believed from the fast band alone."""
-        self.live = live
-        """Which channels are measured."""
-
-    @property
-    def missing(self) -> Array:
-        """A covariance that leaves out the other channels."""
-        return np.diag(_UNMEASURED * ~self.live)
 
     def wrong_model(self, estimate: Estimate) -> Array:
         """Variances. A model that is wrong would stay a touch for good, since a touch stops the learning."""
-        return np.array(self._wrong * min(estimate.travel / _UNCHECKED_TRAVEL, 1.0) ** 2)
+        return np.multiply(self._wrong, min(estimate.travel / _UNCHECKED_TRAVEL, 1.0) ** 2)
 
     def around(self, estimate: Estimate, forecast: Forecast) -> Array:
-        wrong = self.wrong_model(estimate)
-        return _total(*forecast[1:3], self._floor, wrong, self.live, estimate.mean, estimate.drifted)
+        total = _OVERCONFIDENCE * forecast.doubt + forecast.drift
+        _widen(total, estimate.at, self._floor, self.wrong_model(estimate), estimate.mean, estimate.drifted)
+        return total
 
 
 @c.kernel
-def _total(
-    doubt: Array, drift: Array, floor: Array, wrong: Array, live: Array, mean: Array, drifted: Array
-) -> Array:
-    total = _OVERCONFIDENCE * doubt + drift
-    for i in range(len(total)):
-        total[i, i] += floor[i] + wrong[i] + _UNMEASURED * (not live[i])
-    at = layout(len(total) - WRENCH)
-    stiction = (mean * drifted[0])[at.stiction : at.friction]
-    total[WRENCH:, WRENCH:] += _UNDOING * (np.outer(stiction, stiction) + np.diag(stiction**2))
-    return total
+def _widen(total: Array, at: Layout, floor: Array, wrong: Array, mean: Array, drifted: Array) -> None:
+    for i in range(at.channels):
+        total[i, i] += floor[i] + wrong[i]
+    stiction = mean[at.stiction : at.stiction + at.joints] * drifted[0, at.stiction : at.stiction + at.joints]
+    for i in range(at.joints):
+        for j in range(at.joints):
+            total[WRENCH + i, WRENCH + j] += _UNDOING * stiction[i] * stiction[j] * (1 + (i == j))
 
 
 @c.kernel
-def shrunk(lasting: Array, passing: Array) -> Array:
-    """The covariance by which explanations of an error are scored."""
-    covariance: Array = lasting + passing
-    for i in range(len(covariance)):
-        covariance[i, i] *= 1 + _SHRINKAGE
+def shrunk(lasting: Array, passing: Array, rows: Array) -> Array:
+    """The covariance of some channels, by which explanations of an error are scored."""
+    covariance = np.empty((len(rows), len(rows)))
+    for a, i in enumerate(rows):
+        for b, j in enumerate(rows):
+            covariance[a, b] = lasting[i, j] + passing[i, j]
+        covariance[a, a] *= 1 + _SHRINKAGE
     return covariance
 
 
 @c.kernel
-def contact_score(error: Array, lasting: Array, passing: Array, screws: Array, enough: float) -> float:
+def contact_score(
+    error: Array, lasting: Array, passing: Array, screws: Array, bodies: Array, live: Array, enough: float
+) -> float:
     """The chi-square that a wrench on one body explains: twice the log-likelihood ratio of a contact.
 
-    It has six degrees of freedom for any set of sensors. The search ends at a score above `enough`,
+    It has six degrees of freedom for any set of `live` channels. The search ends at a score above `enough`,
     and does not start if the whole chi-square is less.
     """
-    channels, factor, error = len(error), shrunk(lasting, passing), error.copy()
+    rows = np.flatnonzero(live)
+    channels, factor, error = len(rows), shrunk(lasting, passing, rows), error[rows]
     c.cholesky(factor, channels)
     whole = c.whiten(factor, error, channels)
     if whole < enough:
         return whole
-    best, maps, gram = 0.0, np.empty((WRENCH + 1, channels)), np.empty((WRENCH, WRENCH))
+    best, maps, gram = 0.0, np.empty((WRENCH + 1, max(channels, WRENCH))), np.empty((WRENCH, WRENCH))
     pull = maps[WRENCH]
-    for reached in range(channels, WRENCH - 1, -1):
+    for reached in range(channels, 0, -1):
+        if reached < channels and bodies[rows[reached]] == bodies[rows[reached - 1]]:
+            continue
         for a in range(WRENCH):
             for i in range(channels):
-                maps[a, i] = screws[i, a] * (i < reached)
+                maps[a, i] = screws[rows[i], a] * (i < reached)
             c.whiten(factor, maps[a], channels)
             pull[a] = 0.0
             for b in range(a + 1):

@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 
 from contact_flow_filter.observer.bands import LOAD, POSITION, RESIDUAL, SLOW
 from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.plausibility import (
     DOUBT,
@@ -20,7 +21,7 @@ from contact_flow_filter.observer.plausibility import (
 )
 from contact_flow_filter.observer.survey import Fit, Survey
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.values import WRENCH, Array, Fault
+from contact_flow_filter.values import Array, Fault
 
 _SPACING = 0.05  # [rad] of travel between the poses of a survey
 _FEW, _MANY, _ALL = 12, 40, 200  # poses that can prove a fault; that clear the set-up; that are looked at
@@ -30,7 +31,10 @@ _NOISE, _LEFT = 0.15, 0.06  # misfit that the right set-up may leave: for each r
 _SUDDEN = 0.7  # change of the residual over that of the load, beyond which a touch is a push
 _TILT, _TURN, _SHIFT = 0.05, 0.06, 0.02  # [rad, rad, m] which the error model learns
 
-_NOT_TORQUES = "The estimator needs torque sensors in the joints: have the driver publish their readings."
+_NOT_TORQUES = (
+    "Have the driver publish the torque sensors' readings. If the arm has none, use a base sensor, "
+    "and set use_joint_torques:=false."
+)
 _CURRENTS = Fault(
     "motor_currents",
     "The joint efforts are a small share of the torques that the model expects, as motor currents in amperes "
@@ -49,11 +53,11 @@ class Finding(NamedTuple):
 class Diagnosis:
     """It outlasts the attempts at zeroing, one of which may well succeed in a pose that hides the fault."""
 
-    def __init__(self, settings: Settings, bodies: Array, momentum: MomentumObserver) -> None:
+    def __init__(self, settings: Settings, at: Layout, bodies: Array, momentum: MomentumObserver) -> None:
         """`settings` must place the base sensor."""
-        self._settings, self._bodies, self._momentum = settings, bodies, momentum
-        self._survey, self._pose = Survey(bodies), np.full(len(bodies), math.inf)
-        self._with_pushes = Survey(bodies)  # friction turns as suddenly as a push comes
+        self._settings, self._arm, self._momentum = settings, (at, bodies), momentum
+        self._survey, self._pose = Survey(at, bodies), np.full(at.channels, math.inf)
+        self._with_pushes = Survey(at, bodies)  # friction turns as suddenly as a push comes
         self._lately: deque[Array] = deque(maxlen=8)
         self._pushed = False
         self._cleared = self._over = False
@@ -73,9 +77,9 @@ class Diagnosis:
         load, error = np.linalg.norm(self._lately[-1] - self._lately[0], axis=1)
         push = self._pushed or self._sound or error > _SUDDEN * (load + 1)
         self._pushed = correction.touched and not mismatch and push
-        if abs(band[POSITION, WRENCH:] - self._pose).max() < _SPACING:
+        if abs(band[POSITION] - self._pose).max() < _SPACING:
             return
-        self._pose, self._moved = band[POSITION, WRENCH:].copy(), time
+        self._pose, self._moved = band[POSITION].copy(), time
         pose = band, correction.slow.regressor, self._momentum.weight(), correction.live
         self._with_pushes.add(*pose)
         if self._pushed:
@@ -113,7 +117,7 @@ class Diagnosis:
         elif self._cleared:
             self._over = True
         elif may_restart and self._survey.poses >= _FEW:  # there was a push that came slowly
-            self._survey = Survey(self._bodies)
+            self._survey = Survey(*self._arm)
 
     def _find(self, survey: Survey, among: tuple[str, ...] = ()) -> tuple[Finding | None, bool]:
         """Also tells whether any set-up fits."""

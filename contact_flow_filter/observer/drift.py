@@ -6,7 +6,7 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import bands as b
-from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.observer.momentum import PRESLIDING
 from contact_flow_filter.observer.noise import activity
 from contact_flow_filter.values import WRENCH, Array
@@ -20,6 +20,7 @@ _BIAS_BOUND = 1.5, 0.2, 0.1  # [N, N·m, N·m] of a sensor that warms up
 _BIAS_TIME = 600.0  # [s] which that takes
 _POSE_LENGTH = 0.7  # [rad] of travel over which an unmodelled error holds
 _STICTION_BOUND = 0.7  # of a joint's friction, which at rest may be anywhere between its two signs
+_STRAYED = 0.3  # [N·m] is the most friction that straying proves, or a slow push would excuse itself
 _RESTING_TIME = 60.0  # [s] in which friction relaxes on an arm that has long been still
 _SHAKEN_TIME = 1.0  # [s] the same while the arm moves, and for twice as long after
 _TURN_TIME = 0.3  # [s] for which friction goes on changing after its law has turned
@@ -29,11 +30,12 @@ _WINDUP = 5e-5  # [rad] that a motor turns to load a stuck link with its frictio
 
 
 class Drift:
-    def __init__(self, joints: int) -> None:
-        self.last = np.zeros((b.ROWS, WRENCH + joints))
+    def __init__(self, at: Layout) -> None:
+        self._at, self._step = at, np.empty((at.friction, 3))
+        self.last = np.zeros((b.ROWS, at.channels))
         """The slow band at the last step."""
-        self.state = np.zeros((6, WRENCH + joints))
-        self.state[_BIAS] = per_channel(joints, *_BIAS_BOUND) ** 2
+        self.state = np.zeros((6, at.channels))
+        self.state[_BIAS] = at.per_channel(*_BIAS_BOUND) ** 2
         self._begun = False
 
     @property
@@ -47,7 +49,10 @@ class Drift:
         """A step for `accumulate`, and how far the arm has moved in it [rad]."""
         if not self._begun:
             self.last[:], self._begun = band, True
-        return _step(period, band, self.last, self.state, mean, doubt, unmodelled, error)
+        travel = _step(
+            self._step, self._at, period, band, self.last, self.state, mean, doubt, unmodelled, error
+        )
+        return self._step, travel
 
     def bounds(self, unmodelled: Array) -> Array:
         """The variance that drift can add to each channel, however long it goes on."""
@@ -56,34 +61,34 @@ class Drift:
 
 @c.kernel
 def _step(
-    period: float, band: Array, last: Array, state: Array, mean: Array, doubt: Array, unmodelled: Array,
-    error: Array,
-) -> tuple[Array, float]:  # fmt: skip
-    at, travel = layout(len(error) - WRENCH), 0.0
+    step: Array, at: Layout, period: float, band: Array, last: Array, state: Array, mean: Array, doubt: Array,
+    unmodelled: Array, error: Array,
+) -> float:  # fmt: skip
+    travel = 0.0
     for i in range(len(error)):
         travel += (band[b.POSITION, i] - last[b.POSITION, i]) ** 2
-    step, kept = np.empty((at.friction, 3)), math.exp(-math.sqrt(travel) / _POSE_LENGTH)
+    kept = math.exp(-math.sqrt(travel) / _POSE_LENGTH)
     for i in range(len(error)):
         c.store(step[at.bias + i], 0, (1.0, -math.expm1(-period / _BIAS_TIME), state[_BIAS, i]))
         c.store(step[at.unmodelled + i], 0, (kept, 1 - kept**2, 2 * unmodelled[i]))
     state[_SHAKEN, 0] = max(activity(band), state[_SHAKEN, 0] * math.exp(-period / (2 * _SHAKEN_TIME)))
-    _size_friction(band, mean, doubt, state[_FRICTION])
-    for i in range(WRENCH, len(error)):
+    _size_friction(at, band, mean, doubt, state[_FRICTION])
+    for i in range(WRENCH, WRENCH + at.joints):
         c.store(step[at.stiction + i - WRENCH], 0, _stiction(period, band, last, state, error[i], i))
     b.blend(last, band, 1.0, b.ROWS)
-    return step, math.sqrt(travel)
+    return math.sqrt(travel)
 
 
 @c.inner_kernel
-def _size_friction(band: Array, mean: Array, doubt: Array, squares: Array) -> None:
+def _size_friction(at: Layout, band: Array, mean: Array, doubt: Array, squares: Array) -> None:
     """The mean square of each joint's friction. One that has strayed far from its law has that much."""
-    joints = len(squares) - WRENCH
-    at = layout(joints)
+    joints = at.joints
     for j in range(joints):
         stick, slide, loaded = at.friction + j, at.friction + joints + j, at.friction + 3 * joints + j
         size = mean[stick] + mean[slide] + mean[loaded] * abs(band[b.LOAD, WRENCH + j])
         variance = doubt[stick, stick] + 2 * doubt[stick, slide] + doubt[slide, slide]
-        squares[WRENCH + j] = max(size**2, mean[at.stiction + j] ** 2 / 4) + variance
+        strayed = min(abs(mean[at.stiction + j]) / 2, _STRAYED)
+        squares[WRENCH + j] = max(abs(size), strayed) ** 2 + variance
 
 
 @c.inner_kernel

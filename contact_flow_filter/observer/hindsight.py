@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from contact_flow_filter.observer.bands import BASE, JOINTS
 from contact_flow_filter.observer.correction import Correction
-from contact_flow_filter.observer.error_model import per_channel
-from contact_flow_filter.values import WRENCH, Array, Fault
+from contact_flow_filter.values import Array, Fault
 
 _FLOOR = 0.01  # of the prior's variance; an error that is smaller still is no likelier
 # Log-odds that it was the zeroing that was touched, and not the present:
@@ -32,9 +32,11 @@ class Prior:
     def __init__(self, correction: Correction) -> None:
         self._correction, first = correction, correction.estimate
         self._mean, self._covariance = first.mean.copy(), first.covariance.copy()
-        # The filter allows the base sensor any bias. Here it gets what is usual, apart from a tare.
-        self._mean[:WRENCH], self._covariance[:WRENCH], self._covariance[:, :WRENCH] = 0.0, 0.0, 0.0
-        np.fill_diagonal(self._covariance[:WRENCH], per_channel(0, 3.0, 0.5, 0.0) ** 2)
+        # The filter allows a wrench sensor any bias. Here it gets what is usual, apart from a tare.
+        usual = first.at.per_channel(3.0, 0.5, 0.0)
+        own = np.flatnonzero(usual)
+        self._mean[own], self._covariance[own], self._covariance[:, own] = 0.0, 0.0, 0.0
+        self._covariance[own, own] = usual[own] ** 2
 
     def correct(self, raw: Array) -> Array:
         error: Array = raw - self._correction.fast.regressor @ self._mean
@@ -48,10 +50,12 @@ class Prior:
 
 
 class Hindsight:
-    def __init__(self, correction: Correction, prior: Prior, signals: Array, has_wrench: bool) -> None:
+    def __init__(self, correction: Correction, prior: Prior, signals: Array) -> None:
         """`signals` are the model's load, gravity's part of it, and the uncorrected residual, at zeroing."""
         self._correction, self._prior = correction, prior
-        self._blocks = [slice(WRENCH, None)] + [slice(3), slice(3, WRENCH)] * has_wrench
+        sensors = correction.estimate.at.sensors
+        blocks = sensors[JOINTS], slice(3), slice(3, sensors[BASE].stop)
+        self._blocks = [block for block in blocks if correction.live[block].all()]
         _, weight, raw = signals[:, :3]
         tared = raw @ raw > weight @ weight / 16
         self._tare = 100 * tared * np.outer(weight, weight)

@@ -19,11 +19,18 @@ class History:
         self.newest = first
         self._ages = [[first, first] for _ in range(_AGES)]  # the older, which is tested, and the next
         self._steps = 0
+        self.suspect: Estimate | None = None
+        """One that nearly shows a touch. It is kept, and tested in each step, while it is not too old."""
 
     @property
     def recent(self) -> Estimate:
         """The newest that cannot have learnt the start of a sudden push."""
         return self._ages[0][0]
+
+    @property
+    def newest_is_spare(self) -> bool:
+        """Whether nothing needs it once the next has been added."""
+        return self.newest is not self._ages[0][1]
 
     @property
     def due(self) -> tuple[int, Estimate]:
@@ -32,7 +39,7 @@ class History:
         return age, self._ages[age][0]
 
     def __iter__(self) -> Iterator[Estimate]:
-        return iter({self.newest}.union(*self._ages))
+        return iter({self.newest, self.suspect or self.newest}.union(*self._ages))
 
     def before(self, estimate: Estimate) -> list[Estimate]:
         """The newest first."""
@@ -44,9 +51,11 @@ class History:
             if self._steps % (_YOUNGEST << age):
                 break
             pair[:] = pair[1], estimate
+        if self.suspect and self.suspect.steps < self._ages[-1][0].steps:
+            self.suspect = None
 
     def take_back(self, to: Estimate) -> None:
         """Forget all that was learnt since."""
-        self.newest = to
+        self.newest, self.suspect = to, None
         for pair in self._ages:
             pair[:] = [to if estimate.steps >= to.steps else estimate for estimate in pair]

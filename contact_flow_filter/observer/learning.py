@@ -2,48 +2,64 @@
 
 import numpy as np
 
+from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import bands as b
 from contact_flow_filter.observer import noise
-from contact_flow_filter.observer.error_model import layout, unmodelled_prior
+from contact_flow_filter.observer.error_model import COMPLIANCE, EFFORT_DELAY, Layout, unmodelled_prior
+from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.measurement import Measurement
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
 from contact_flow_filter.values import WRENCH, Array
 
+_SLIGHT = 0.1  # [N·m] that a delay or a swing of the usual size must make, to teach anything
 _OVERLAP = 3.0  # steps that share the slow band's noise
 _ROUGHEST = 2.0  # times its first deviation, above which no level rises
 
 
-def learnt(
-    newest: Estimate,
+def learn(
+    history: History,
     slow: Measurement,
     fast: Measurement,
     tested: list[tuple[Estimate, Forecast]],
     momentum: MomentumObserver,
-    missing: Array,
-) -> Estimate:
+) -> None:
     """`tested` are earlier estimates with their forecasts of the slow band, the most recent first.
 
     The noise is fitted to their misses, since those are what the test of a touch judges.
     """
-    forecast, joints = newest.forecast(slow.regressor), len(missing) - WRENCH
-    error, levels = slow.residual - forecast.mean, newest.levels.copy()
-    mean, covariance = newest.updated(slow.regressor, forecast, error, _OVERLAP * slow.passing + missing)
-    white, miss = whitening(fast.passing + missing), fast.residual - fast.regressor @ mean
+    newest, live = history.newest, slow.live
+    at, regressor, levels = newest.at, slow.regressor.copy(), newest.levels.copy()
+    _ignore_slight(regressor, at, momentum.bands[b.SLOW], momentum.inertia, live)
+    error, spare = slow.residual - slow.regressor @ newest.present_mean, history.newest_is_spare
+    mean, covariance = newest.updated(regressor, error, _OVERLAP * slow.passing, live, spare)
+    white, miss = whitening(fast.passing, live), fast.residual - fast.regressor @ mean
     noise.adapt(levels[:, b.FAST], momentum.bands[b.FAST], fast.ringing, momentum.inertia, white, miss)
     unmodelled = newest.unmodelled.copy()
     for estimate, forecast in tested:
-        white = whitening(forecast.doubt + forecast.drift + slow.passing + missing)
-        miss, added = slow.residual - forecast.mean, estimate.drifted[1, layout(joints).block("unmodelled")]
+        white = whitening(forecast.doubt + forecast.drift + slow.passing, live)
+        miss, added = slow.residual - forecast.mean, estimate.drifted[1, at.unmodelled : at.stiction]
         noise.adapt_unmodelled(unmodelled, added, white, miss)
         if estimate is tested[0][0]:
             noise.adapt(
                 levels[:, b.SLOW], momentum.bands[b.SLOW], slow.ringing, momentum.inertia, white, miss
             )
     # Pushes too faint to feel must not pass for noise, and make the next ones fainter still.
-    roughest = _ROUGHEST**2 * noise.first_levels(joints)[noise.VARIANCE]
-    np.minimum(levels[noise.VARIANCE], roughest, out=levels[noise.VARIANCE])
-    np.minimum(
-        unmodelled[noise.VARIANCE], _ROUGHEST**2 * unmodelled_prior(joints), out=unmodelled[noise.VARIANCE]
-    )
-    return Estimate(mean, covariance, levels, unmodelled, newest.steps + 1)
+    for learnt, first in (
+        (levels, noise.first_levels(at)[noise.VARIANCE]),
+        (unmodelled, unmodelled_prior(at)),
+    ):
+        np.minimum(learnt[noise.VARIANCE], _ROUGHEST**2 * first, out=learnt[noise.VARIANCE])
+    history.add(Estimate(at, mean, covariance, levels, unmodelled, newest.steps + 1))
+
+
+@c.kernel
+def _ignore_slight(regressor: Array, at: Layout, band: Array, inertia: Array, live: Array) -> None:
+    """Rates and swings are derivatives of the sensors' own readings. Slight ones are mostly their ripple and
+    outliers, which over a long calm would teach a wrong delay and no compliance, and teach it firmly."""
+    for i in range(at.channels):
+        delay = at.delay + b.sensor_of(i, at.joints)
+        regressor[i, delay] *= abs(band[b.RATE, i]) * EFFORT_DELAY > _SLIGHT
+        for j in range(WRENCH, WRENCH + at.joints):
+            if abs(inertia[j, j] * band[b.BENDING, j]) * COMPLIANCE < _SLIGHT and live[i]:
+                regressor[i, at.compliance + j - WRENCH] -= inertia[i, j] * band[b.BENDING, j]

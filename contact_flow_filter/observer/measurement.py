@@ -10,7 +10,7 @@ from contact_flow_filter.observer import bands as b
 from contact_flow_filter.observer import noise
 from contact_flow_filter.observer.detector import contact_score
 from contact_flow_filter.observer.drift import Drift, add_turning
-from contact_flow_filter.observer.error_model import fill_regressor, layout
+from contact_flow_filter.observer.error_model import Layout, fill_regressor
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.robot.channels import Channels, sensor_map
@@ -28,32 +28,51 @@ class Measurement(NamedTuple):
 
     residual: Array
     regressor: Array
+    """Zero in the rows that are not `live`."""
     passing: Array
     """The covariance of its noise."""
     screws: Array
     """Of all channels, about the base sensor."""
+    bodies: Array
+    live: Array
+    """Which channels are measured, and can be believed."""
     ringing: Array
 
     def score(self, error: Array, lasting: Array, enough: float = 0.0) -> float:
-        return contact_score(error, lasting, self.passing, self.screws, enough)
+        return contact_score(error, lasting, self.passing, self.screws, self.bodies, self.live, enough)
 
 
 class Measurements:
     def __init__(
-        self, chain: Chain, channels: Channels, gravity: Array, dynamics: Dynamics, momentum: MomentumObserver
+        self,
+        at: Layout,
+        chain: Chain,
+        channels: Channels,
+        gravity: Array,
+        dynamics: Dynamics,
+        momentum: MomentumObserver,
     ) -> None:
         """`channels` are all that there could be, and `chain` starts at the base sensor."""
-        self._dynamics, self._momentum, self._constants = dynamics, momentum, (*chain, *channels, gravity)
-        size = len(channels.bodies)
-        shapes = (size, layout(size - WRENCH).size), (size, size), (size, WRENCH), (size,)
+        self._at, self._dynamics, self._momentum = at, dynamics, momentum
+        self._constants, size = (at, *chain, channels.screws, gravity), at.channels
+        self.live = np.ones(size, bool)
         self._taken = [
-            Measurement(band[b.RESIDUAL], *(np.zeros(s) for s in shapes)) for band in momentum.bands
-        ]
+            Measurement(
+                band[b.RESIDUAL], np.zeros((size, at.size)), np.zeros((size, size)), np.zeros((size, WRENCH)),
+                channels.bodies, self.live, np.zeros(size),
+            )
+            for band in momentum.bands
+        ]  # fmt: skip
         self._bands = list(momentum.bands)
-        self._motions = [tuple(band[b.POSITION : b.STICK, WRENCH:]) for band in momentum.bands]
+        self._motions = [tuple(band[b.POSITION : b.STICK, dynamics.joints]) for band in momentum.bands]
         self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
         self._calm_steps = 0
-        self.drift = Drift(size - WRENCH)
+        self.drift = Drift(at)
+
+    def believe(self, live: Array) -> None:
+        self.live[:] = live
+        for taken in self._taken:
+            taken.regressor[:] = 0.0
 
     def step(self) -> None:
         self._rung.append(self._momentum.bands[:, b.RINGING].copy())
@@ -77,46 +96,42 @@ class Measurements:
 
     def lasting(self, fast: Measurement, mean: Array) -> Measurement:
         """With its swings and rates corrected by `mean`, and left out: its passing noise allows for them."""
-        at, momentum, regressor = layout(len(fast.residual) - WRENCH), self._momentum, fast.regressor.copy()
-        regressor[:, at.block("delay")] = 0.0
-        regressor[:, at.block("compliance")] -= (momentum.inertia * momentum.bands[b.FAST, b.BENDING])[
-            :, WRENCH:
-        ]
-        return fast._replace(
-            residual=fast.residual - (fast.regressor - regressor) @ mean, regressor=regressor
-        )
+        at, momentum, regressor = self._at, self._momentum, fast.regressor.copy()
+        swings = momentum.inertia * momentum.bands[b.FAST, b.BENDING] * self.live[:, None]
+        regressor[:, at.delay : at.compliance] = 0.0
+        regressor[:, at.compliance : at.gain] -= swings[:, self._dynamics.joints]
+        return Measurement(fast.residual - (fast.regressor - regressor) @ mean, regressor, *fast[2:])
 
     def hidden_ringing(self, estimate: Estimate) -> Array:
         """The covariance of swings in the fast band that its sensors, or the learnt compliance, may miss."""
-        inertia, block = (
-            self._momentum.inertia[WRENCH:],
-            layout(len(self._bands[0][0]) - WRENCH).block("compliance"),
-        )
+        joints, block = self._dynamics.joints, slice(self._at.compliance, self._at.gain)
+        inertia = self._momentum.inertia[joints]
         compliance = estimate.mean[block] ** 2 + estimate.covariance.diagonal()[block]
-        rung = self._lasted(b.FAST)[WRENCH:].clip(0)
-        swings = compliance * self._bands[b.FAST][b.HIDDEN, WRENCH:] + _LEAST_COMPLIANCE**2 * rung
-        return np.array(inertia.T * swings @ inertia)
+        rung = np.maximum(self._lasted(b.FAST)[joints], 0.0)
+        swings = compliance * self._bands[b.FAST][b.HIDDEN, joints] + _LEAST_COMPLIANCE**2 * rung
+        return np.matmul(inertia.T * swings, inertia)
 
     def _lasted(self, which: int) -> Array:
         calm = self._calm_steps >= len(self._rung)
-        return np.asarray(self._rung[-_LASTED[which]][which] if calm else self._bands[which][b.RINGING])
+        rung: Array = self._rung[-_LASTED[which]][which] if calm else self._bands[which][b.RINGING]
+        return rung
 
     def steady(self, which: int, estimate: Estimate) -> Array:
         """The passing covariance as it would be with no jolt and no ringing."""
         inertia, levels = self._momentum.inertia, estimate.levels[noise.VARIANCE, which]
         covariance = np.empty_like(inertia)
-        noise.fill_steady(covariance, self._bands[which], np.zeros(len(inertia)), levels, inertia)
+        noise.fill_steady(covariance, self._at, self._bands[which], np.zeros(len(inertia)), levels, inertia)
         return covariance
 
 
 @c.kernel
 def _measure(
-    regressor: Array, passing: Array, screws: Array, ringing: Array, which: int, band: Array, inertial: Array,
-    nominal: Array, inertia: Array, placements: Array, twists: Array, bodies: Array, own_screws: Array,
-    gravity: Array, mean: Array, doubt: Array, levels: Array, rung: Array, last: Array, friction: Array,
-    error: Array,
+    regressor: Array, passing: Array, screws: Array, bodies: Array, live: Array, ringing: Array, which: int,
+    band: Array, inertial: Array, nominal: Array, inertia: Array, at: Layout, placements: Array,
+    twists: Array, own_screws: Array, gravity: Array, mean: Array, doubt: Array, levels: Array, rung: Array,
+    last: Array, friction: Array, error: Array,
 ) -> None:  # fmt: skip
-    poses = body_poses(placements, twists, band[b.POSITION, WRENCH:])
+    poses = body_poses(placements, twists, band[b.POSITION, WRENCH : WRENCH + at.joints])
     b.blend(screws, sensor_map(Channels(bodies, own_screws), poses), 1.0, len(screws))
     # A sensor's gain acts on a touch too. The slow band has only a touch's tail, which must teach no gain.
     for i in range(len(inertial)):
@@ -124,13 +139,13 @@ def _measure(
     for k in range(len(nominal)):
         for i in range(len(inertial)):
             band[b.LOAD, i] += inertial[i, k] * nominal[k]
-    fill_regressor(regressor, band, inertial, inertia, screws, gravity)
-    first = layout(len(twists)).compliance - WRENCH
-    for i in range(WRENCH, len(rung)):
+    fill_regressor(regressor, at, live, band, inertial, inertia, screws, gravity)
+    first = at.compliance - WRENCH
+    for i in range(WRENCH, WRENCH + at.joints):
         ringing[i] = max(rung[i], 0.0) * (mean[first + i] ** 2 + doubt[first + i, first + i])
         ringing[i] += max(rung[i], 0.0) * _LEAST_COMPLIANCE**2 * (which == b.SLOW)
-    noise.fill_steady(passing, band, ringing, levels[noise.VARIANCE, which], inertia)
-    noise.add_sudden(passing, band, inertia, mean, doubt)
+    noise.fill_steady(passing, at, band, ringing, levels[noise.VARIANCE, which], inertia)
+    noise.add_sudden(passing, at, band, inertia, mean, doubt)
     if which == b.FAST:
         add_turning(passing, band, last, friction, error)
     else:

@@ -1,7 +1,7 @@
 """The momentum observer.
 
-The base counts as six more degrees of freedom, which its sensor drives. One observer then gives the base
-wrench and the joint torques with the same lag, and no acceleration is measured. Over one sample period,
+The base counts as six more degrees of freedom, which its sensor drives; so does a tool behind a wrist sensor.
+One observer then gives every channel with the same lag, and no acceleration is measured. Over one period,
 
     external = (change of momentum M v, less the part due to the change of M) / dt + C v + g - measured,
 
@@ -35,7 +35,7 @@ class MomentumObserver:
         self._dynamics, self._corner = dynamics, 1.6 * bandwidth  # with half a sample, a lag of 2 / bandwidth
         self.settling_time = _SETTLING / self._corner
         """[s] after a restart, before the residual is of use."""
-        size = WRENCH + len(dynamics.parameters)
+        size = dynamics.size
         self._stages = np.zeros((6, b.FILTERED, size))  # the last sample, then each stage
         self._jitter = np.zeros((2, 2, size))  # of the measurements and of the velocities
         self._gains = np.zeros((2, 3))
@@ -44,7 +44,7 @@ class MomentumObserver:
         self.inertia = np.zeros((size, size))
         self.bands = np.zeros((2, b.ROWS, size))
         self.residual, self.measured = self.bands[b.FAST, : b.POSITION]
-        self.position = self.bands[b.FAST, b.POSITION, WRENCH:]
+        self.position = self.bands[b.FAST, b.POSITION, dynamics.joints]
         self.felt = self._stages[3, b.FELT]
         """Write the touch's part of the fast residual here, and the slow band knows its own."""
 
@@ -53,19 +53,20 @@ class MomentumObserver:
         self._clock[_SINCE_RESTART] = self.felt[:] = 0
 
     def update(
-        self, time: float, position: Array, velocity: Array, measured: Array, wrench_period: float
+        self, time: float, position: Array, velocity: Array, measured: Array, periods: c.Vector
     ) -> None:
-        """`measured` is what drives the arm: the support's wrench on it, then the joint torques."""
+        """`measured` is what drives each coordinate, and `periods` are those of each sensor's values [s]."""
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
         _advance(
             self._stages, self.bands, self.inertia, self._jitter, self._gains, self._clock,
-            self._corner, period, wrench_period, inertia, bias, position, velocity, measured,
+            self._corner, period, periods, inertia, bias, position, velocity, measured,
         )  # fmt: skip
 
     def weight(self) -> Array:
         """What the sensors would read if the arm stood still in the slow band's pose."""
-        return self._dynamics.terms(self.bands[b.SLOW, b.POSITION, WRENCH:], 0 * self.position)[1]
+        position = self.bands[b.SLOW, b.POSITION, self._dynamics.joints]
+        return self._dynamics.terms(position, 0 * position)[1]
 
     @property
     def correlation_time(self) -> float:
@@ -76,27 +77,29 @@ class MomentumObserver:
 @c.kernel
 def _advance(
     stages: Array, bands: Array, last_inertia: Array, jitter: Array, gains: Array, clock: Array,
-    corner: float, period: float, wrench_period: float, inertia: Array, bias: Array, position: Array,
+    corner: float, period: float, periods: c.Vector, inertia: Array, bias: Array, position: Array,
     velocity: Array, measured: Array,
 ) -> None:  # fmt: skip
     last, now = stages[0], np.zeros_like(stages[0])
     for i in range(len(bias)):
         now[b.RESIDUAL, i] = bias[i] - measured[i]
-        now[b.MEASURED, i] = now[b.EFFORT, i] = measured[i]
-    for j in range(WRENCH, len(bias)):
+        now[b.MEASURED, i] = measured[i]
+    for j in range(WRENCH, WRENCH + len(position)):
+        now[b.EFFORT, j] = measured[j]
         now[b.POSITION, j], now[b.VELOCITY, j] = position[j - WRENCH], velocity[j - WRENCH]
         travel = (now[b.POSITION, j] - last[b.POSITION, j]) * (clock[_SAMPLES] > 0)
         now[b.STICK, j] = min(max(last[b.STICK, j] + travel / PRESLIDING, -1.0), 1.0)
-    mean, slowness = now.copy(), 1.0
+    mean, slowness = now.copy(), np.ones(len(bias))
     if clock[_SINCE_RESTART]:
         b.blend(mean, last, 0.5, b.EFFORT)
-        for j in range(WRENCH, len(bias)):
+        for j in range(WRENCH, WRENCH + len(position)):
             mean[b.ACCELERATION, j] = (now[b.VELOCITY, j] - last[b.VELOCITY, j]) / period
             for i in range(len(bias)):
                 mean[b.RESIDUAL, i] += (inertia[i, j] + last_inertia[i, j]) / 2 * mean[b.ACCELERATION, j]
         clock[_SAMPLES], clock[_AGE] = clock[_SAMPLES] + 1, clock[_AGE] + period
         clock[_PERIOD] += max(1 / clock[_SAMPLES], min(period / 0.05, 1.0)) * (period - clock[_PERIOD])
-        slowness = max(wrench_period / clock[_PERIOD], 1.0)
+        for i in range(len(bias)):
+            slowness[i] = max(periods[b.sensor_of(i, len(position))] / clock[_PERIOD], 1.0)
         _measure_jitter(now, last, jitter, clock, period, slowness, mean)
     else:
         clock[_AGE], period = 0.0, math.inf
@@ -108,13 +111,13 @@ def _advance(
     b.blend(last_inertia, inertia, 1.0, len(inertia))
     clock[_SINCE_RESTART] += 1
     noise = jitter[_VARIANCE].copy()
-    noise[0, :WRENCH] *= slowness  # a slow wrench's noise lasts longer
+    noise[0] *= slowness  # a slow sensor's noise lasts longer
     b.describe(bands, stages[1:], noise, gains, corner, period)
 
 
 @c.inner_kernel
 def _measure_jitter(
-    now: Array, last: Array, jitter: Array, clock: Array, period: float, slowness: float, out: Array
+    now: Array, last: Array, jitter: Array, clock: Array, period: float, slowness: Array, out: Array
 ) -> None:
     """White noise shows in second differences, where motion and pushes hardly do. So does a lone outlier."""
     variances, slopes = jitter[_VARIANCE], jitter[_SLOPE]
@@ -124,10 +127,13 @@ def _measure_jitter(
             slope = (now[signal, i] - last[signal, i]) / max(period, clock[_PERIOD])
             if clock[_SINCE_RESTART] > 1:
                 kink = (slope - slopes[row, i]) * clock[_PERIOD]
-                variance = kink**2 / 6 * (slowness**3 if i < WRENCH else 1.0)  # interpolation hides noise
+                variance = kink**2 / 6 * slowness[i] ** 3  # interpolation hides noise
                 if clock[_SAMPLES] > _KNOCK:
-                    variance = min(variance, _KNOCK * variances[row, i] + 1e-10)
+                    variance = min(variance, _KNOCK * slowness[i] * variances[row, i] + 1e-10)
                 variances[row, i] += weight * (variance - variances[row, i])
-                outlier = max(abs(kink) - _USUAL * math.sqrt(6 * variances[row, i]), 0.0) / 2
+                usual = _USUAL * math.sqrt(6 * variances[row, i])
+                outlier = (
+                    max(abs(kink) * slowness[i] - usual, 0.0) / 2 * slowness[i]
+                )  # its area, in one sample
                 out[b.SPIKE + row, i] = outlier / clock[_PERIOD] if signal == b.VELOCITY else outlier
             slopes[row, i] = slope

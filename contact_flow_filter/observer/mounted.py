@@ -35,7 +35,7 @@ class MountedObserver:
         self.pose: Array | None = None
         """Of the carried frame in the root link, at the last observation; None if nothing carries the arm."""
         self._dynamics = Dynamics(arm, settings.gravity)
-        self._channels = slice(0 if settings.use_base_wrench else WRENCH, None)
+        self._channels = observer.measured
         self._placement: Placement | None = None
         self._min_force = settings.filter.min_force
         self._past: deque[Observation] = deque(maxlen=4096)
@@ -57,7 +57,7 @@ class MountedObserver:
         self._mount.add(time, positions)
 
     def add_joints(
-        self, time: float, position: Array, effort: Array, velocity: Array | None
+        self, time: float, position: Array, effort: Array | None, velocity: Array | None
     ) -> Observation | Fault:
         if not self.joint_names:
             return self._observer.add_joints(time, position, effort, velocity)

@@ -12,7 +12,7 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import bands as b
-from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.values import WRENCH, Array
 
 KINDS = "at_rest", "in_motion", "ripple", "encoder", "inertia", "ringing"
@@ -32,11 +32,11 @@ _OUTLIER = 6.0  # a squared error counts for no more than this many variances
 
 
 @cache
-def first_levels(joints: int) -> Array:
+def first_levels(at: Layout) -> Array:
     """As on the roughest arm, with no evidence; (2, bands, kinds, channels). It must not be changed."""
     fast = (0.15, 0.03, 0.05), (1.0, 0.3, 0.3), (0, 0, 0.8), (0, 0, 1.0), (0, 0, 0.1), (0, 0, 0.5)
     slow = (0.1, 0.02, 0.03), (0.5, 0.15, 0.15), (0, 0, 0.3), (0, 0, 1.0), (0, 0, 0.1), (0, 0, 0.5)
-    variances = np.array([[per_channel(joints, *kind) for kind in band] for band in (fast, slow)]) ** 2
+    variances = np.array([[at.per_channel(*kind) for kind in band] for band in (fast, slow)]) ** 2
     return np.array([variances, 0 * variances])
 
 
@@ -63,7 +63,9 @@ def add_along(covariance: Array, direction: Array, variance: float) -> None:
 
 
 @c.kernel
-def fill_steady(covariance: Array, band: Array, ringing: Array, levels: Array, inertia: Array) -> None:
+def fill_steady(
+    covariance: Array, at: Layout, band: Array, ringing: Array, levels: Array, inertia: Array
+) -> None:
     """`ringing` is the squared amplitude of each link's swing about its encoder."""
     covariance[:], moving = 0.0, activity(band)
     for i in range(len(inertia)):
@@ -73,19 +75,19 @@ def fill_steady(covariance: Array, band: Array, ringing: Array, levels: Array, i
             own += levels[kind, i] * weight * (kind < _SWINGS)
             swing += levels[kind, i] * weight * (kind >= _SWINGS)
         covariance[i, i] += own
-        if i >= WRENCH:
+        if b.sensor_of(i, at.joints) == b.JOINTS:
             add_along(covariance, inertia[i], swing)
 
 
 @c.kernel
-def add_sudden(covariance: Array, band: Array, inertia: Array, mean: Array, doubt: Array) -> None:
+def add_sudden(covariance: Array, at: Layout, band: Array, inertia: Array, mean: Array, doubt: Array) -> None:
     """`mean` and `doubt` are the parameters' estimate and its covariance."""
-    at = layout(len(inertia) - WRENCH)
     for i in range(len(inertia)):
         # A delay matters as the arm's own load changes; a push is not doubted for being quick.
-        rate, delay = min(band[b.RATE, i] ** 2, band[b.MODEL_RATE, i] ** 2), at.delay + (i >= WRENCH)
+        rate = min(band[b.RATE, i] ** 2, band[b.MODEL_RATE, i] ** 2)
+        delay = at.delay + b.sensor_of(i, at.joints)
         covariance[i, i] += band[b.SPIKE, i] ** 2 + rate * (_STAMP_ERROR**2 + doubt[delay, delay])
-    for i in range(WRENCH, len(inertia)):
+    for i in range(WRENCH, WRENCH + at.joints):
         k = at.compliance + i - WRENCH
         left_behind = min(_JOLT_STIFFNESS**2 * (mean[k] ** 2 + doubt[k, k]), 0.25)
         swing = band[b.JOLT, i] ** 2 + left_behind * band[b.JOLTING, i]

@@ -9,6 +9,7 @@ from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.diagnosis import Diagnosis
+from contact_flow_filter.observer.error_model import layout_of
 from contact_flow_filter.observer.hindsight import ZEROING
 from contact_flow_filter.observer.measurement import Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
@@ -18,11 +19,15 @@ from contact_flow_filter.observer.shaking import Shaking
 from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.channels import channels_of
+from contact_flow_filter.robot.channels import all_channels, measured_channels
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.streams.judge import Judge
+from contact_flow_filter.streams.pairing import PairedWrench
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
+
+_FAINT = Fault("settling", "Something may touch the arm, too faintly to be sure.")
+_ANYTHING = 1e6  # [N or N·m]
 
 
 class Observer:
@@ -34,9 +39,11 @@ class Observer:
         self.dynamics = Dynamics(arm, settings.gravity, about)
         self._chain = arm.chain._replace(placements=arm.chain.placements.copy())
         self._chain.placements[0, :3, 3] -= about
-        self._to_root = np.eye(WRENCH + arm.joint_count)
+        self.layout, self.measured = layout_of(arm), measured_channels(arm, settings)
+        """The error model's; and which of its channels have a sensor."""
+        self._to_root = np.eye(self.layout.channels)
         self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about)
-        self._to_root = self._to_root[0 if settings.use_base_wrench else WRENCH :]  # the measured channels
+        self._to_root = self._to_root[self.measured]
         if self.dynamics.parameters[:, 0].sum() < 0.05:
             raise RobotError(
                 f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."
@@ -65,28 +72,26 @@ class Observer:
     def zero(self, vouched: bool = True) -> None:
         """Take the arm to be untouched now. Unless that is `vouched` for, a calibration must bear it out."""
         self._wary = self._calibration is not None and not vouched
-        self.diagnosis = Diagnosis(self._settings, self.dynamics.parameters, self.momentum)
+        self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
         self._attempt(ZEROING)
 
     def _attempt(self, meanwhile: Fault) -> None:
-        gravity, channels = np.array(self._settings.gravity), channels_of(self._arm, Settings())
-        first = Estimate.prior(self.dynamics.parameters, gravity)
+        gravity, channels = np.array(self._settings.gravity), all_channels(self._arm)
+        first = Estimate.prior(self.layout, self.dynamics.parameters, gravity)
         first = self._calibration.estimate(first) if self._calibration else first
-        measurements = Measurements(self._chain, channels, gravity, self.dynamics, self.momentum)
-        self._live, self._shaking = self.judge.live, Shaking()
-        self.correction = Correction(measurements, self.momentum, first, self._live)
-        self._zeroing = Zeroing(
-            self.momentum, self.correction, self._settings.use_base_wrench, meanwhile, self._wary
-        )
+        measurements = Measurements(self.layout, self._chain, channels, gravity, self.dynamics, self.momentum)
+        self.correction, self._shaking = Correction(measurements, self.momentum, first), Shaking()
+        self._believe()
+        self._zeroing = Zeroing(self.momentum, self.correction, meanwhile, self._wary)
         self._interrupt()  # the slow band still holds what came before
 
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on. It is taken to be right to a tenth or so."""
-        redeclare(self.correction, self._payload, payload)
+        redeclare(self.correction, *map(self.dynamics.inertia_of, (self._payload, payload)))
         self._payload = payload
         self.dynamics.carry(payload)
         self._zeroing.trust()
-        self.diagnosis = Diagnosis(self._settings, self.dynamics.parameters, self.momentum)
+        self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
         self._interrupt()
 
     def models(self, arm: Arm) -> bool:
@@ -94,7 +99,7 @@ class Observer:
         own = self._arm
         masses, own_masses = (Dynamics(each, self._settings.gravity).parameters for each in (arm, own))
         return (
-            arm.joint_names == own.joint_names
+            (arm.joint_names, arm.body_count) == (own.joint_names, own.body_count)
             and all(map(np.allclose, (*arm.chain, arm.base_pose), (*own.chain, own.base_pose)))
             and np.allclose(masses, own_masses)
         )
@@ -106,18 +111,25 @@ class Observer:
         100 s. Ask only while the observer is not blind.
         """
         covariance, threshold = self.correction.sensitivity(sudden)
-        return self._to_root @ covariance @ self._to_root.T, threshold
+        return self._in_root(covariance), threshold
 
     def add_wrench(self, time: float, wrench: Array) -> None:
-        """The base sensor's force and moment, in its own frame."""
-        judge = self.judge
-        judge.add_wrench(time, wrench, self.correction.touched)
-        if judge.bias_doubt is not None:
-            self.correction.change(slice(WRENCH), 0.0, judge.bias_doubt)
-            judge.bias_doubt = None
+        """The base sensor's force and moment, in its own frame. Without such a sensor it is ignored."""
+        self._add_wrench(self.judge.base, time, wrench)
+
+    def add_wrist_wrench(self, time: float, wrench: Array) -> None:
+        """The same for the wrist sensor."""
+        self._add_wrench(self.judge.wrist, time, wrench)
+
+    def _add_wrench(self, sensor: PairedWrench | None, time: float, wrench: Array) -> None:
+        if (
+            sensor
+            and (doubt := self.judge.add_wrench(sensor, time, wrench, self.correction.touched)) is not None
+        ):
+            self.correction.change(sensor.channels, 0.0, doubt)
 
     def add_joints(
-        self, time: float, position: Array, effort: Array, velocity: Array | None
+        self, time: float, position: Array, effort: Array | None, velocity: Array | None
     ) -> Observation | Fault:
         """Each array is in the order of `Arm.joint_names`."""
         judge, before = self.judge, self.judge.time
@@ -127,7 +139,7 @@ class Observer:
             named = unsettled if unsettled and not unsettled.passing else None
             self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
             self.setup_fault = self.setup_fault or self._shaking.fault
-            fault = named or self.setup_fault or unsettled
+            fault = named or self.setup_fault or unsettled or (_FAINT if self.correction.doubtful else None)
         self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
         if fault:
             return fault
@@ -140,12 +152,12 @@ class Observer:
     def _integrate(self) -> None:
         judge, momentum = self.judge, self.momentum
         if judge.live is not self._live:
-            self.correction.live = self._live = judge.live
+            self._believe()
         for time, position, velocity, measured, after_break in judge.ready():
             if after_break or self._settled_at == math.inf:
                 self._interrupt()
                 self._settled_at = time + momentum.settling_time
-            momentum.update(time, position, velocity, measured, judge.wrench.period)
+            momentum.update(time, position, velocity, measured, judge.periods)
             self._settled = time >= self._settled_at
             if self._settled:
                 self._correct(time)
@@ -153,7 +165,7 @@ class Observer:
     def _correct(self, time: float) -> None:
         zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
         if refreshed := correction.update(time, zeroing.running or self.trusting):
-            self._model = self._to_root @ correction.model @ self._to_root.T
+            self._model = self._in_root(correction.model)
         if refreshed or correction.touched:
             sensor = self._to_root @ correction.fast.passing @ self._to_root.T
             self._noise = Noise(sensor, self._model, self.momentum.correlation_time)
@@ -166,6 +178,14 @@ class Observer:
             if zeroing.again:
                 self._attempt(zeroing.fault or ZEROING)
 
+    def _in_root(self, lasting: Array) -> Array:
+        """The table of channels that callers have is fixed, so one that was dropped may read anything."""
+        return np.matmul(self._to_root @ (lasting + self._dropped), self._to_root.T)
+
+    def _believe(self) -> None:
+        self.correction.live = self._live = self.judge.live
+        self._dropped = np.diag(_ANYTHING**2 * (self.measured & ~self._live))
+
     def _interrupt(self) -> None:
         self.momentum.restart()
         self._settled, self._settled_at = False, math.inf
@@ -176,5 +196,6 @@ def rehearse(arm: Arm, progress: Progress) -> None:
     observer, still = Observer(arm, Settings()), np.zeros(arm.joint_count)
     for step in progress(range(70), "Compiling the observer (once)"):
         observer.add_wrench(0.01 * step, np.eye(WRENCH)[0] * 20 * (40 <= step < 55))  # a push, and its end
+        observer.add_wrist_wrench(0.01 * step, np.zeros(WRENCH))
         observer.add_joints(0.01 * step, still, still + 0.1, still)
     observer.correction.rehearse()

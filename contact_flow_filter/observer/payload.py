@@ -5,18 +5,14 @@ import pinocchio as pin
 
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
-from contact_flow_filter.settings import Payload
 
 _LAST_BODY = slice(-BODY_PARAMETERS, None)
 _DECLARED_ERROR = np.array([0.05] + [0.015] * 3 + [0.003] * 6)  # for each kilogram: 5%, and 1.5 cm
 
 
-def redeclare(correction: Correction, before: Payload, now: Payload) -> None:
+def redeclare(correction: Correction, before: pin.Inertia, now: pin.Inertia) -> None:
     """A load that was there at zeroing has been learnt. Declaring it then replaces it, and adds nothing."""
-    loads = (
-        pin.Inertia(p.mass, np.array(p.com), np.zeros((3, 3))).toDynamicParameters() for p in (now, before)
-    )
-    change, estimate = np.subtract(*loads), correction.estimate
+    change, estimate = now.toDynamicParameters() - before.toDynamicParameters(), correction.estimate
     learnt, variance = (
         estimate.mean[-BODY_PARAMETERS],
         estimate.covariance[-BODY_PARAMETERS, -BODY_PARAMETERS],

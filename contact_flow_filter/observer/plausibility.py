@@ -9,7 +9,8 @@ from collections import deque
 
 import numpy as np
 
-from contact_flow_filter.values import WRENCH, Array, Fault
+from contact_flow_filter.observer.bands import JOINTS
+from contact_flow_filter.values import Array, Fault
 
 EFFORT_SIGN = Fault(
     "effort_sign", "The joint efforts have the opposite sign. Reverse the parameter effort_sign."
@@ -34,6 +35,18 @@ _WRENCH_MISMATCH = Fault(
     "If nothing touches the arm, check wrench_sensor.xyz, wrench_sensor.rpy and the URDF's masses. "
     "A wrong pose is named once the arm has moved.",
 )
+_WRIST_SIGN = Fault(
+    "wrench_sign", "The wrist wrench has the opposite sign. Reverse the parameter wrist_sensor.sign."
+)
+_WRIST_MISMATCH = Fault(
+    "wrench_mismatch",
+    "Model mismatch: the wrist wrench does not fit. If nothing touches the arm, check that wrist_sensor.link "
+    "is the frame in which the sensor reports, and the tool's mass in the URDF.",
+)
+_SIGNS, _MISMATCHES = (
+    (WRENCH_SIGN, EFFORT_SIGN, _WRIST_SIGN),
+    (_WRENCH_MISMATCH, JOINT_MISMATCH, _WRIST_MISMATCH),
+)
 HELD = Fault(
     "touched_at_start",
     "The arm bears a load that its calibration lacks. Let go of it, or declare it as the payload. "
@@ -49,32 +62,33 @@ _PUSH = 8.0, 100.0  # [N] more than a base sensor's offset moves between runs, a
 _IMPLAUSIBLE = 35.0  # chi-square of the joints' residual, under the prior
 
 
-def diagnose(wrench: bool, load: Array, weight: Array, error: Array) -> Fault | None:
-    """Name the error of a block of channels, if it has the marks of a reversed sign or of missing gravity."""
+def diagnose(sensor: int, load: Array, weight: Array, error: Array) -> Fault | None:
+    """Name the error of a sensor, if it has the marks of a reversed sign or of missing gravity."""
     size = np.linalg.norm(load)
     if np.linalg.norm(error - 2 * load) < 0.5 * size:
-        return WRENCH_SIGN if wrench else EFFORT_SIGN
-    if not wrench and np.linalg.norm(error - weight) < 0.1 * np.linalg.norm(weight):
+        return _SIGNS[sensor]
+    if sensor == JOINTS and np.linalg.norm(error - weight) < 0.1 * np.linalg.norm(weight):
         return NO_GRAVITY
     return None
 
 
-def held_at_start(errors: Array, joint_covariance: Array) -> bool:
+def held_at_start(errors: Array, joints: Array, joint_covariance: Array) -> bool:
     """Whether a calibrated arm is loaded, by the `errors` that the calibration leaves with its own biases."""
-    chi_square = errors[WRENCH:] @ np.linalg.solve(joint_covariance, errors[WRENCH:])
+    chi_square = errors[joints] @ np.linalg.solve(joint_covariance, errors[joints])
     return bool(chi_square > _HELD or _PUSH[0] < np.linalg.norm(errors[:3]) < _PUSH[1])
 
 
-def fault_at_zeroing(signals: Array, joint_covariance: Array, has_wrench: bool) -> Fault | None:
-    """`signals` are what the model expects of the sensors, gravity's part of it, and the residual."""
+def fault_at_zeroing(signals: Array, joints: Array, joint_covariance: Array) -> Fault | None:
+    """`signals` are what the model expects of the sensors, gravity's part of it, and the residual.
+
+    `joints` are the channels of the torques that are measured.
+    """
     load, weight, raw = signals
-    torques = raw[WRENCH:]
-    named = diagnose(False, *signals[:, WRENCH:]) if np.linalg.norm(weight[WRENCH:]) > 3.0 else None
+    torques = raw[joints]
+    named = diagnose(JOINTS, *signals[:, joints]) if np.linalg.norm(weight[joints]) > 3.0 else None
     if named or torques @ np.linalg.solve(joint_covariance, torques) > _IMPLAUSIBLE:
         return named or JOINT_MISMATCH
-    if not has_wrench:
-        return None
-    # The sensor bears none of the weight if it was tared, else all of it, and perhaps a plate too.
+    # The base sensor bears none of the weight if it was tared, else all of it, and perhaps a plate too.
     borne = 1 - raw[:3] @ load[:3] / (load[:3] @ load[:3] + 1.0)
     return WRENCH_SIGN if borne < -0.5 else _WRENCH_MISMATCH if 0.25 < borne < 0.6 else None
 
@@ -89,13 +103,14 @@ class Probation:
     An arm that yields to a push is accelerated by it, so a push too mimics the load, but only for a moment.
     """
 
-    def __init__(self, signals: Array, wrench: bool, earlier: Fault | None) -> None:
+    def __init__(self, signals: Array, sensor: int, block: slice, earlier: Fault | None) -> None:
         """`signals` are the model's load, gravity's part of it, and the uncorrected residual, at zeroing.
 
         `earlier` is the fault of the last attempt at zeroing.
         """
-        self._block, self._wrench = slice(WRENCH) if wrench else slice(WRENCH, None), wrench
-        self._start, self._weights = signals, np.where(np.arange(signals.shape[1]) < 3, _LEVER, 1.0)
+        self._block, self._sensor, wrench = block, sensor, sensor != JOINTS
+        self._start, self._weights = signals, np.ones(signals.shape[1])
+        self._weights[block][: 3 * wrench] = _LEVER
         self._moments = np.zeros((3, 3))  # of the signals' changes, over the recent past
         self._since = math.inf
         self._lately = deque([signals], maxlen=8)
@@ -131,12 +146,12 @@ class Probation:
             self._since, self._weight_then = time, weight
         if time - self._since < _MOMENT:
             return self._fault or DOUBT
-        fault = diagnose(self._wrench, *changes) or (_WRENCH_MISMATCH if self._wrench else JOINT_MISMATCH)
+        fault = diagnose(self._sensor, *changes) or _MISMATCHES[self._sensor]
         if abs(weight - self._weight_then) > 0.5 * weight > 0.5:  # no push follows the weight that far
             self._fault = fault
         return fault
 
     def _mimics(self, change: float, shared: float, error: float) -> bool:
         # A sensor that is turned reads as large a change as it should, in another direction.
-        turned = self._wrench and abs(error - 2 * shared) < 0.3 * change
+        turned = self._sensor != JOINTS and abs(error - 2 * shared) < 0.3 * change
         return bool(error < 2.5**2 * change and (turned or shared**2 > 0.6 * change * error))

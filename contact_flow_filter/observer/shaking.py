@@ -9,7 +9,6 @@ import numpy as np
 
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.detector import shrunk
-from contact_flow_filter.observer.error_model import layout
 from contact_flow_filter.values import WRENCH, Fault
 
 _BASE_MOVING = Fault(
@@ -30,13 +29,14 @@ class Shaking:
     def update(self, time: float, correction: Correction) -> None:
         """Call it when a touch begins or ends, and at each step of one."""
         self.fault = None
-        if not (correction.touched and correction.live[:3].all()):
+        if not (correction.touched and correction.live[:3].all() and correction.live[WRENCH]):
             self._score = max(self._score, 0.0)
             return
         error, fast = correction.residual, correction.fast
-        loads = fast.regressor[:, layout(len(error) - WRENCH).block("tilt")]
-        weighted = np.linalg.solve(shrunk(correction.model, fast.passing), loads)
-        shared = error @ weighted
+        rows = np.flatnonzero(fast.live)
+        loads = fast.regressor[rows, correction.estimate.at.block("tilt")]
+        weighted = np.linalg.solve(shrunk(correction.model, fast.passing, rows), loads)
+        shared = error[rows] @ weighted
         lead = shared @ np.linalg.solve(loads.T @ weighted, shared) - fast.score(error, correction.model)
         earlier = self._score * (time - self._time < _MEMORY)
         self._score, self._time = min(max(earlier + float(lead) + _FREEDOM, -_SURE), _SURE), time

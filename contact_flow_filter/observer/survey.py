@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from contact_flow_filter.observer import bands as b
-from contact_flow_filter.observer.error_model import layout, per_channel
+from contact_flow_filter.observer.error_model import UNTARED, Layout
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import WRENCH, Array
 
@@ -35,35 +35,35 @@ class Fit(NamedTuple):
 class Survey:
     """The normal equations of all poses. `bodies` are the moving bodies' inertial parameters."""
 
-    def __init__(self, bodies: Array) -> None:
-        self._bodies, joints = bodies, len(bodies)
-        self._weights = 1 / per_channel(joints, *_NOISE)
-        self._priors = _priors(joints)
+    def __init__(self, at: Layout, bodies: Array) -> None:
+        self._at, self._bodies, self._priors = at, bodies, _priors(at)
+        self._weights = 1 / at.per_channel(*_NOISE)
+        self._weights[at.sensors[b.WRIST]] = 0.0  # no set-up here is about it
         self._normal = np.zeros((len(self._priors["sound"][1]) + 1,) * 2)
         self.poses = self.rows = 0
 
     def add(self, band: Array, regressor: Array, weight: Array, live: Array) -> None:
         """One sample of the slow band, with the error model's regressor and what gravity alone takes."""
-        joints, at = len(self._bodies), layout(len(self._bodies))
+        at, joints, each = self._at, self._at.sensors[b.JOINTS], np.eye(self._at.channels)
         load = band[b.MEASURED] + band[b.RESIDUAL]  # smoothed exactly as a wrong sensor's reading of it is
-        inertial = regressor[:, at.block("inertial")].reshape(-1, joints, BODY_PARAMETERS)
-        on_joints, sensor = np.eye(WRENCH + joints)[:, WRENCH:], np.zeros((WRENCH + joints, _SENSOR))
+        inertial = regressor[:, at.block("inertial")].reshape(len(each), -1, BODY_PARAMETERS)
+        on_joints, sensor = each[:, joints], np.zeros((len(each), _SENSOR))
         forces, moments = (np.kron(np.eye(3), part) for part in (load[:3], load[3:WRENCH]))
         sensor[:3, :9], sensor[3:WRENCH, :9], sensor[3:WRENCH, 9:] = forces, moments, forces
         blocks = {
-            "bias": np.eye(WRENCH + joints),
+            "bias": each,
             "masses": np.einsum("cjk,jk->cj", inertial, self._bodies),
             "tool": inertial[:, -1, :4],
-            "friction": -on_joints * band[b.STICK, WRENCH:],
-            "stiction": on_joints * (1 - abs(band[b.STICK, WRENCH:])),
+            "friction": -on_joints * band[b.STICK, joints],
+            "stiction": on_joints * (1 - abs(band[b.STICK, joints])),
             "gravity": regressor[:, at.block("tilt")],
-            "gains": on_joints * load[WRENCH:],
-            "weight": on_joints @ weight[WRENCH:],
+            "gains": on_joints * load[joints],
+            "weight": on_joints @ weight[joints],
             "sensor": sensor,
         }
         rows = np.column_stack([*blocks.values(), band[b.RESIDUAL]]) * (self._weights * live)[:, None]
         self._normal += rows.T @ rows
-        self.poses, self.rows = self.poses + 1, self.rows + int(live.sum())
+        self.poses, self.rows = self.poses + 1, self.rows + int(np.count_nonzero(self._weights * live))
 
     def fit(self, name: str) -> Fit:
         block, mean, covariance = self._priors[name]
@@ -86,16 +86,17 @@ class Survey:
 
 
 @cache
-def _priors(joints: int) -> dict[str, tuple[slice, Array, Array]]:
+def _priors(at: Layout) -> dict[str, tuple[slice, Array, Array]]:
     """For each set-up: the block in which it differs from the sound one; the mean; the covariance.
 
     One whose size may be anything has a second prior, for when it is slight.
     """
-    eye, turns = np.eye(joints), np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)
+    eye, bodies = np.eye(at.joints), np.eye(at.joints + at.has_wrist)
+    turns = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)
     moved = turns.T @ turns
     sound = {  # in the order of the columns
-        "bias": np.diag(per_channel(joints, 1000.0, 300.0, 0.7) ** 2),
-        "masses": 0.1**2 * eye + 0.15**2,
+        "bias": np.diag(at.per_channel(*UNTARED, 0.7) ** 2),
+        "masses": 0.1**2 * bodies + 0.15**2,
         "tool": np.diag([1.0, 0.05, 0.05, 0.1]) ** 2,
         "friction": 0.6**2 * eye,
         "stiction": 0.3**2 * eye,
@@ -107,8 +108,8 @@ def _priors(joints: int) -> dict[str, tuple[slice, Array, Array]]:
     reversed_wrench = np.append(2 * np.eye(3), np.zeros(9))
     wrong: dict[str, tuple[str, Array | float, Array]] = {
         "sound": ("weight", 0.0, sound["weight"]),
-        "held": ("bias", 0.0, np.diag(per_channel(joints, 1000.0, 300.0, 8.0) ** 2)),
-        "masses": ("masses", 0.0, 3.0**2 * eye),
+        "held": ("bias", 0.0, np.diag(at.per_channel(*UNTARED, 8.0) ** 2)),
+        "masses": ("masses", 0.0, 3.0**2 * bodies),
         "tool": ("tool", 0.0, 5.0**2 * sound["tool"]),
         "gravity, slight": ("gravity", 0.0, 1.0**2 * np.eye(3)),
         "gravity": ("gravity", 0.0, 8.0**2 * np.eye(3)),
@@ -121,7 +122,7 @@ def _priors(joints: int) -> dict[str, tuple[slice, Array, Array]]:
         "sensor": ("sensor", 0.0, block_diag(np.eye(9), 0.06**2 * np.eye(9))),
     }
     also = {  # the masses' columns are for the stated gravity; an unmoved joint may have any friction
-        "gravity": {"masses": 0.02**2 * eye, "tool": 0.2**2 * sound["tool"]},
+        "gravity": {"masses": 0.02**2 * bodies, "tool": 0.2**2 * sound["tool"]},
         "friction": {"stiction": 6.0**2 * eye},
     }
     ends = dict(zip(sound, np.cumsum([len(part) for part in sound.values()]).tolist(), strict=True))

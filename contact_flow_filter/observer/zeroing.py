@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from contact_flow_filter.observer.bands import LOAD, RESIDUAL, SLOW
+from contact_flow_filter.observer.bands import BASE, JOINTS, LOAD, RESIDUAL, SLOW, WRIST
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.hindsight import ZEROING, Hindsight, Prior
 from contact_flow_filter.observer.momentum import MomentumObserver
@@ -15,7 +15,7 @@ from contact_flow_filter.observer.plausibility import (
     fault_at_zeroing,
     held_at_start,
 )
-from contact_flow_filter.values import WRENCH, Array, Fault
+from contact_flow_filter.values import Array, Fault
 
 _DURATION = 0.17  # [s] of data in which the arm is taken to be untouched
 
@@ -23,12 +23,10 @@ _DURATION = 0.17  # [s] of data in which the arm is taken to be untouched
 class Zeroing:
     """One attempt. If it turns out to be spoilt, `again` asks for the next."""
 
-    def __init__(
-        self, momentum: MomentumObserver, correction: Correction, has_wrench: bool, fault: Fault, wary: bool
-    ) -> None:
+    def __init__(self, momentum: MomentumObserver, correction: Correction, fault: Fault, wary: bool) -> None:
         """Be `wary` if the first estimate is a calibration, and no one has said that the arm is untouched."""
         self._calibrated = correction.estimate.mean.copy() if wary else None
-        self._momentum, self._correction, self._has_wrench = momentum, correction, has_wrench
+        self._momentum, self._correction, self._sensors = momentum, correction, correction.estimate.at.sensors
         self._prior = Prior(correction)
         self._left, self._time = _DURATION, math.inf
         self._hindsight: Hindsight | None = None
@@ -63,18 +61,21 @@ class Zeroing:
     def _finish(self) -> bool:
         """Returns whether what was learnt is too far from the model to be believed."""
         fits = self._correction.adopt()
-        dead = np.diag(1e12 * ~self._correction.live)
-        signals, doubt = self._signals(), (self._prior.doubt() + dead)[WRENCH:, WRENCH:]
+        signals, live = self._signals(), self._correction.live
+        joints = np.arange(len(live))[self._sensors[JOINTS]][live[self._sensors[JOINTS]]]
+        doubt = self._prior.doubt()[np.ix_(joints, joints)]
         fast = np.array([*signals[:2], self._momentum.residual])
         calibrated = np.array([*signals[:2], self._prior.correct(signals[2])])
-        earlier, self.fault = self.fault, fault_at_zeroing(calibrated, doubt, self._has_wrench)
+        earlier, self.fault = self.fault, fault_at_zeroing(calibrated, joints, doubt)
         if self._calibrated is not None and self.fault in (None, JOINT_MISMATCH):
-            errors = (signals[2] - self._correction.slow.regressor @ self._calibrated) * self._correction.live
-            self.fault = HELD if held_at_start(errors, doubt) else None
+            errors = (signals[2] - self._correction.slow.regressor @ self._calibrated) * live
+            self.fault = HELD if held_at_start(errors, joints, doubt) else None
         self._probations = [
-            Probation(signals, wrench, earlier) for wrench in sorted({False, self._has_wrench})
+            Probation(signals, sensor, self._sensors[sensor], earlier)
+            for sensor in (JOINTS, BASE, WRIST)
+            if live[self._sensors[sensor]].any()
         ]
-        self._hindsight = Hindsight(self._correction, self._prior, fast, self._has_wrench)
+        self._hindsight = Hindsight(self._correction, self._prior, fast)
         self.fault = self.fault or (None if fits else ZEROING)  # a push came or went meanwhile
         self.again = self.fault is not None
         return self.again

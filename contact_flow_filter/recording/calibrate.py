@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from contact_flow_filter.errors import RecordingError
-from contact_flow_filter.observer.bands import LOAD, POSITION, SLOW
+from contact_flow_filter.observer.bands import BASE, JOINTS, LOAD, POSITION, SLOW, WRIST
 from contact_flow_filter.observer.calibration import Calibration
-from contact_flow_filter.observer.error_model import layout
+from contact_flow_filter.observer.error_model import Layout, layout_of
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.observer.plausibility import diagnose
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     time: float
     position: Array
     load: Array
-    """What the URDF expects the sensors to read."""
+    """What the URDF expects the sensors to read. It is zero where there is none, as is `residual`."""
     residual: Array
     """Uncorrected."""
     regressor: Array
@@ -71,8 +71,11 @@ def learn_from(arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]
             last, seen = correction.slow, seen + 1
             if seen % stride == 0:
                 position, load = observer.momentum.bands[SLOW, [POSITION, LOAD]]
-                measured = last.residual, last.regressor.astype(np.float32), correction.estimate.mean
-                records.append(Record(time, position[WRENCH:], load, *measured, observer.sensitivity()))
+                load, residual = load * observer.measured, last.residual * observer.measured
+                measured = residual, last.regressor.astype(np.float32), correction.estimate.mean
+                records.append(
+                    Record(time, position[observer.dynamics.joints], load, *measured, observer.sensitivity())
+                )
             if len(records) > _MOST_RECORDS:
                 records, stride = records[1::2], 2 * stride
     if len(records) < 20:
@@ -80,31 +83,33 @@ def learn_from(arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]
     return Run(records, observer.correction.estimate)
 
 
-def named_faults(records: list[Record], has_wrench: bool) -> Iterator[Fault]:
+def named_faults(records: list[Record], at: Layout) -> Iterator[Fault]:
     """Reversed signs and missing gravity, which no calibration should absorb."""
     loads, raws = np.array([r.load for r in records]), np.array([r.residual for r in records])
-    views = [(False, loads[:, WRENCH:], raws[:, WRENCH:])]
-    if has_wrench:  # a tare hides the weight, but not how its moment changes
-        views += [
-            (True, loads[:, :3], raws[:, :3]),
-            (True, (loads - loads.mean(0))[:, 3:WRENCH], (raws - raws.mean(0))[:, 3:WRENCH]),
-        ]
+    joints, wrist = at.sensors[JOINTS], at.sensors[WRIST]
+    turning, errors = loads - loads.mean(0), raws - raws.mean(0)  # a tare hides the weight, but not that
+    views = [
+        (JOINTS, loads[:, joints], raws[:, joints]),
+        (BASE, loads[:, :3], raws[:, :3]),
+        (BASE, turning[:, 3:WRENCH], errors[:, 3:WRENCH]),
+        (WRIST, turning[:, wrist], errors[:, wrist]),
+    ]
     found = (
-        diagnose(wrench, load, load, raw)
-        for wrench, load, raw in views
+        diagnose(sensor, load, load, raw)
+        for sensor, load, raw in views
         if np.linalg.norm(load) > len(load) ** 0.5
     )
     yield from dict.fromkeys(filter(None, found))
 
 
 def calibrate(arm: Arm, settings: Settings, run: Run) -> Fit:
-    records, at = run.records, layout(arm.joint_count)
+    records, at = run.records, layout_of(arm)
     gaps = np.diff([record.time for record in records])
     if (length := float(gaps.clip(0, max(1.0, 2 * np.median(gaps))).sum())) < _SHORTEST:
         raise RecordingError(
             f"There are only {length:.1f} s of data. Record the arm moving freely for about a minute."
         )
-    for fault in named_faults(records, settings.use_base_wrench):
+    for fault in named_faults(records, at):
         raise RecordingError(fault.message)
     split = round((1 - _HELD_OUT) * len(records))
     raws, learnt = np.array([record.residual for record in records]), records[split].mean.copy()
@@ -141,15 +146,16 @@ def _warnings(arm: Arm, settings: Settings, run: Run, before: Array, after: Arra
     count = dynamics.parameters.size
     covariance = run.estimate.covariance[-count:, -count:]
     for _ in range(50):
-        regressor = dynamics.regressor(rng.uniform(arm.lower, arm.upper), rest, rest)[WRENCH:, -count:]
+        regressor = dynamics.regressor(rng.uniform(arm.lower, arm.upper), rest, rest)[
+            dynamics.joints, -count:
+        ]
         doubts.append(np.sqrt(np.trace(regressor @ covariance @ regressor.T)))
     if not still and np.median(doubts) > _POOR_COVERAGE:
         yield (
             f"The motion was too poor to fix the model far from the recorded poses, where it may be "
             f"{np.median(doubts):.1f} N·m off. Record longer, over more of the workspace."
         )
-    if (
-        np.linalg.norm(after[WRENCH:]) > max(1.2 * np.linalg.norm(before[WRENCH:]), 0.5)
-        or after[WRENCH:].max() > 1.5
-    ):
+    torques = dynamics.joints if settings.use_joint_torques else slice(3, WRENCH)
+    before, after = before[torques], after[torques]
+    if np.linalg.norm(after) > max(1.2 * np.linalg.norm(before), 0.5) or after.max() > 1.5:
         yield "The fit is poor on held-out data. Make sure that nothing touched the arm, and run 'check'."

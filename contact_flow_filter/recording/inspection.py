@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from contact_flow_filter.errors import RecordingError
+from contact_flow_filter.observer.error_model import layout_of
 from contact_flow_filter.observer.messages import Clock
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.recording.calibrate import Record, learn_from, named_faults
@@ -116,7 +117,7 @@ def _set_up(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -
         return
     if trial.stream_faults:  # a dead channel would pass for any of the rest
         return
-    if faults := list(named_faults(records, settings.use_base_wrench)):
+    if faults := list(named_faults(records, layout_of(arm))):
         named = trial.setup_faults[:1] or [fault.message for fault in faults]
         yield from (Finding("FAULT", "set-up", text) for text in named)
         return

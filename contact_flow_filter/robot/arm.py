@@ -26,11 +26,13 @@ _ALIGNED = [getattr(pin, f"JointModel{kind}{axis}") for kind in "PR" for axis in
 class Arm:
     """Body 0 is the arm's base; body i is all that joint i alone carries.
 
+    A wrist sensor makes what it carries one more body, the *tool*, which has the frame of the last joint's.
+
     Joints off the chain, such as fingers, are locked at zero, and their links join the body they hang on.
     The joints that carry the base are at zero too: `robot.mount` tells where they take the whole.
     """
 
-    def __init__(self, urdf: Urdf, joints: Sequence[str] = ()) -> None:
+    def __init__(self, urdf: Urdf, joints: Sequence[str] = (), wrist_link: str = "") -> None:
         tree = Tree(urdf)
         chain = choose_chain(tree, joints)
         self.name = urdf.root.get("name", "arm")
@@ -60,18 +62,45 @@ class Arm:
             if joint.name in self.joint_names:
                 placements.append(self.links[joint.child][1])
                 self.links[joint.child] = body + 1, np.eye(4)
+        self.wrist_pose = self._part_tool(tree, wrist_link) if wrist_link else None
+        """Of the wrist sensor in the tool's body; None without one."""
+        placements += [np.eye(4)] * bool(wrist_link)
         self.chain = Chain(np.array(placements), np.array([joint.twist for joint in chain]))
         self.model = _floating_model(chain, self.chain)
-        """Pinocchio's model, on a free base whose six coordinates come first."""
-        for link in self.urdf.root.findall("link"):
-            body, pose = self.links[link.get("name", "")]
-            self.model.appendBodyToJoint(body + 1, mass_of(link), pin.SE3(pose))
+        """Pinocchio's model, with six free coordinates for the base first, and for a wrist sensor last."""
         self.lower = np.array(self.model.lowerPositionLimit[7:])
         self.upper = np.array(self.model.upperPositionLimit[7:])
+        if self.wrist_pose is not None:
+            self.model.addJoint(len(chain) + 1, pin.JointModelFreeFlyer(), pin.SE3(self.wrist_pose), "wrist")
+        for link in self.urdf.root.findall("link"):
+            body, pose = self.links[link.get("name", "")]
+            if body > len(chain):
+                pose = np.linalg.inv(self.links[wrist_link][1]) @ pose
+            self.model.appendBodyToJoint(body + 1, mass_of(link), pin.SE3(pose))
+
+    @classmethod
+    def of(cls, urdf: Urdf, settings: Settings) -> "Arm":
+        return cls(urdf, settings.joints, settings.wrist_sensor.link)
 
     @property
     def joint_count(self) -> int:
         return len(self.joint_names)
+
+    @property
+    def body_count(self) -> int:
+        """With the base, and the tool if there is one."""
+        return len(self.chain.placements) + 1
+
+    def _part_tool(self, tree: Tree, link: str) -> Array:
+        last = [name for name, (body, _) in self.links.items() if body == self.joint_count]
+        if link not in last:
+            raise RobotError(
+                f"wrist_sensor.link is '{link}', which is no link that the arm's last joint carries. "
+                f"Name the sensor's frame: one of {', '.join(last[:30])}."
+            )
+        for name in (link, *(joint.child for joint in tree.descend(link))):
+            self.links[name] = self.joint_count + 1, self.links[name][1]
+        return self.links[link][1]
 
     def with_sensor_pose(self, settings: Settings) -> Settings:
         """The settings, with the base sensor under the base link unless they place it."""
@@ -149,7 +178,7 @@ def _floating_model(joints: Sequence[Joint], chain: Chain) -> pin.Model:
     """The joints alone. A continuous one is revolute here, which keeps one coordinate for each."""
     model = pin.Model()
     parent = model.addJoint(0, pin.JointModelFreeFlyer(), pin.SE3.Identity(), "root_joint")
-    for joint, placement, twist in zip(joints, *chain, strict=True):
+    for joint, placement, twist in zip(joints, *chain, strict=False):
         limit = joint.element.find("limit")
         if limit is None and joint.kind != "continuous":
             raise RobotError(f"Joint '{joint.name}' has no <limit>. Add one, or make the joint continuous.")

@@ -1,4 +1,4 @@
-"""The arm's dynamics on a floating base: the base wrench, then the joint torques."""
+"""The arm's dynamics on a floating base: the base wrench, the joint torques, then any wrist wrench."""
 
 import numpy as np
 import pinocchio as pin
@@ -23,16 +23,27 @@ class Dynamics:
         self._bare_last_body = self._model.inertias[-1].copy()
         self._position = pin.neutral(self._model)
         self._velocity, self._acceleration = np.zeros((2, self._model.nv))
-        self._joints = self._position[7:], self._velocity[WRENCH:], self._acceleration[WRENCH:]
+        self.size = len(self._velocity)
+        self.joints = slice(WRENCH, WRENCH + arm.joint_count)
+        """Among the coordinates."""
+        self._joints = (
+            self._position[7 : 7 + arm.joint_count],
+            self._velocity[self.joints],
+            self._acceleration[self.joints],
+        )
+        self.into_last_body = pin.SE3(np.eye(4) if arm.wrist_pose is None else arm.wrist_pose).inverse()
+        """From the last joint's child link to the frame of the last body's parameters."""
         self.parameters = np.array([inertia.toDynamicParameters() for inertia in self._model.inertias[2:]])
         """Of each moving body, as the URDF has them."""
         self.carry(Payload())
 
     def carry(self, payload: Payload) -> None:
-        load = pin.Inertia(payload.mass, np.array(payload.com), np.zeros((3, 3)))
-        self._model.inertias[-1] = self._bare_last_body + load
+        self._model.inertias[-1] = self._bare_last_body + self.inertia_of(payload)
         self.nominal = np.concatenate([inertia.toDynamicParameters() for inertia in self._model.inertias[1:]])
         """What `regressor` multiplies: the base's parameters too, and the payload's."""
+
+    def inertia_of(self, payload: Payload) -> pin.Inertia:
+        return self.into_last_body.act(pin.Inertia(payload.mass, np.array(payload.com), np.zeros((3, 3))))
 
     def move_base(self, gravity: Array, twist: Array) -> None:
         """For an arm on a moving mount; until this is called, the base stands still.

@@ -11,7 +11,10 @@ from contact_flow_filter.values import Array
 
 class Chain(NamedTuple):
     placements: Array
-    """Each joint's frame in the body before it, at position zero; (joints, 4, 4)."""
+    """Each joint's frame in the body before it, at position zero; (joints, 4, 4).
+
+    If a wrist sensor parts the tool from the last body, one more row stands for that rigid join.
+    """
     twists: Array
     """Each joint's unit motion in its own frame, linear part first; (joints, 6)."""
 
@@ -19,7 +22,7 @@ class Chain(NamedTuple):
 @c.kernel
 def body_poses(placements: Array, twists: Array, position: Array) -> Array:
     """Every body's pose in the root link; (bodies, 4, 4)."""
-    poses = np.zeros((len(position) + 1, 4, 4))
+    poses = np.zeros((len(placements) + 1, 4, 4))
     for i in range(4):
         poses[0, i, i] = 1.0
     for joint in range(len(position)):
@@ -35,6 +38,9 @@ def body_poses(placements: Array, twists: Array, position: Array) -> Array:
         slid = c.scale(c.vector(twists[joint]), position[joint])
         pose[0, 3], pose[1, 3], pose[2, 3] = c.to_root(before, c.to_root(placement, slid))
         pose[3, 3] = 1.0
+    for i in range(4 * (len(placements) - len(position))):
+        for j in range(4):
+            poses[-1, i, j] = poses[-2, i, j]
     return poses
 
 
@@ -43,13 +49,18 @@ def in_root(poses: Array, bodies: Array, points: Array) -> Array:
     return np.array(np.einsum("...ab,...b->...a", poses[bodies, :3, :3], points) + poses[bodies, :3, 3])
 
 
+def _poses_at_zero(chain: Chain) -> Array:
+    """Of the base and of each joint's body."""
+    return body_poses(*chain, np.zeros(len(chain.twists)))[: len(chain.twists) + 1]
+
+
 def axis_frames(chain: Chain) -> Array:
     """For each body, a frame that depends on the joint axes alone; its pose in the body, (bodies, 4, 4).
 
     URDFs of one arm place their link frames differently, but agree on these. z is the joint's axis, the
     origin is the point of that axis nearest to a neighbouring one, and x is their common normal.
     """
-    poses = body_poses(*chain, np.zeros(len(chain.twists)))
+    poses = _poses_at_zero(chain)
     directions = np.einsum("jab,jb->ja", poses[1:, :3, :3], chain.twists[:, :3] + chain.twists[:, 3:])
     origins = poses[1:, :3, 3]
     frames = np.tile(np.eye(4), (len(poses), 1, 1))
@@ -70,7 +81,7 @@ def axis_frames(chain: Chain) -> Array:
 
 def signature(chain: Chain) -> Array:
     """The steps from each axis frame to the next, at position zero: equal for URDFs of one arm."""
-    frames = body_poses(*chain, np.zeros(len(chain.twists))) @ axis_frames(chain)
+    frames = _poses_at_zero(chain) @ axis_frames(chain)
     return (np.linalg.inv(frames[1:-1]) @ frames[2:])[:, :3]
 
 

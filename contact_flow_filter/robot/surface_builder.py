@@ -41,7 +41,7 @@ def build_surface(arm: Arm, shapes: Sequence[Shape], progress: Progress) -> Surf
         triangle_links[body] = np.repeat(links, [len(mesh.faces) for _, mesh in own])
 
     reach = Reach(arm, meshes)
-    bodies = arm.joint_count + 1
+    bodies = arm.body_count
     grid = np.zeros((bodies, GRID, GRID, GRID), np.int32)
     corners, cells, counts = np.zeros((bodies, 3)), np.ones((bodies, 3)), np.zeros(bodies, np.int64)
     columns = []

@@ -138,7 +138,6 @@ def _drives(arm: Arm, installation: Installation, inertias: Array) -> Array:
         drives["servo_damping"] = (
             2 * _SERVO_DAMPING * np.sqrt(drives["servo_stiffness"] * (motors + inertias))
         )
-        drives["coupling"] = _newmark(drives["stiffness"], drives["damping"])
         drives["motor_inertia"] = motors + _newmark(drives["servo_stiffness"], drives["servo_damping"])
         drives["gear_error"] = installation.gear_error * radius
         drives["gear_order"] = installation.gear_orders(joints) / radius
@@ -150,6 +149,10 @@ def _drives(arm: Arm, installation: Installation, inertias: Array) -> Array:
     if installation.friction and installation.friction_shape in ("dahl", "relaxing"):
         soft = drives["coulomb"] / (installation.presliding * radius)
         drives["bristle_stiffness"] = np.minimum(drives["bristle_stiffness"], soft)
+    if math.isfinite(installation.stiffness):
+        # Without the bristle's part, a light link would chatter, and shake its friction off.
+        stuck = drives["stiffness"] + 2 * drives["bristle_stiffness"] * (installation.friction > 0)
+        drives["coupling"] = _newmark(stuck, drives["damping"] + drives["viscous"])
     drives["friction_speed"], drives["relaxation"] = (
         installation.friction_speed * radius,
         installation.relaxation,

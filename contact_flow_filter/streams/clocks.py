@@ -1,4 +1,4 @@
-"""How the base sensor's clock relates to the joints'."""
+"""How a wrench sensor's clock relates to the joints'."""
 
 import math
 from collections import deque
@@ -18,7 +18,7 @@ class Clocks:
     """The *lead* is how far the joints' newest stamp is ahead of a wrench's when that arrives.
 
     A steady lead is either another clock, and then the streams are paired by arrival; or a delay on the way,
-    and then the stamps are right. The first joint's torque decides, since the base sensor measures it too.
+    and then the stamps are right. A joint's torque decides, which the sensor measures too.
     """
 
     def __init__(self, joints: Timeline, wrenches: Timeline) -> None:
@@ -57,7 +57,7 @@ class Clocks:
         return abs(self.offset - offset) > slack
 
     def add_torque(self, from_wrench: bool, stamp: float, torque: float) -> None:
-        """The first joint's torque, as one of the two sensors has it."""
+        """That joint's torque, as one of the two sensors has it."""
         self._torques[from_wrench].append((stamp, torque))
 
     def _end_block(self, slack: float) -> None:

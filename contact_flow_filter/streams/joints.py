@@ -12,7 +12,7 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults, liveness, outliers, velocities
 from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.stamps import Timeline
-from contact_flow_filter.values import WRENCH, Array, Fault
+from contact_flow_filter.values import Array, Fault
 
 _LEAST = 1e-4, 0.02, 1.0  # steps of position, velocity and effort that may be outliers
 _HUGE = 1e-3, 0.5, 100.0  # and that nothing real makes
@@ -26,18 +26,19 @@ class JointStream:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         self._names, joints = arm.joint_names, arm.joint_count
         self._dynamics = Dynamics(arm, settings.gravity)
+        self.has_efforts = settings.use_joint_torques
         self._cutoff = settings.observer.effort_cutoff
         self._turns = 2 * math.pi * np.linalg.norm(arm.chain.twists[:, 3:], axis=1)
         # A URDF's limit is often a placeholder, so it may only widen the range.
-        rated = np.clip(3 * arm.model.effortLimit[WRENCH:], 10 * self._heaviest(arm), 1e6)
+        rated = np.clip(3 * arm.model.effortLimit[self._dynamics.joints], 10 * self._heaviest(arm), 1e6)
         self._ranges = np.concatenate([np.full(joints, 1e6), np.full(joints, np.inf), rated])
         self._gate = outliers.gate(np.repeat(_LEAST, joints), np.repeat(_HUGE, joints))
         self._watch, self._comparison = liveness.watch(joints), velocities.comparison(joints)
-        self._no_velocity = np.full(joints, np.nan)
+        self._absent, self._ignored = np.full(joints, np.nan), np.zeros(joints)
         self._received, self._last = np.full((2, 3 * joints), np.nan)
         self._smoothed = np.zeros(joints)
         self._passed = self._kept = self._zeros_ended = -math.inf
-        self._proof = self._doubt = self._speed = 0.0
+        self._proof = self._doubt = self._speed = self._fastest = 0.0
         self._differencing = self._loaded = self._stuck = False
         self.timeline, self.freshness = Timeline(), liveness.Freshness()
         self.stale_after = stale_after(0.0)
@@ -52,12 +53,15 @@ class JointStream:
         self.dead = 0
         """A bit for each joint whose effort is dead."""
 
-    def add(self, stamp: float, position: Array, effort: Array, velocity: Array | None) -> Fault | None:
+    def add(
+        self, stamp: float, position: Array, effort: Array | None, velocity: Array | None
+    ) -> Fault | None:
         """The fault, if the joint states are of no use at present."""
-        sample = np.concatenate((position, self._no_velocity if velocity is None else velocity, effort))
+        effort = self._ignored if not self.has_efforts else self._absent if effort is None else effort
+        sample = np.concatenate((position, self._absent if velocity is None else velocity, effort))
         timeline = self.timeline
         kind, duplicate = _sort_out(sample, self._received, self._ranges)
-        if kind == _ZERO and self._cannot_be_zero(position):
+        if kind == _ZERO and self.has_efforts and self._cannot_be_zero(position):
             if abs(stamp - timeline.stamp) > stale_after(timeline.period):
                 return faults.ZERO_EFFORT
             self._zeros = True
@@ -119,7 +123,8 @@ class JointStream:
         self._stuck = agreement == velocities.POSITION_STUCK and not self._differencing
         self._weigh(agreement, elapsed, speed)
         self._broken |= verdict == outliers.JUMP or self._stuck
-        if new or not self.dithers or speed < velocities.MOVING:  # old efforts do not fit a new pose
+        self._fastest = speed if new else max(self._fastest, speed)  # since the efforts were measured
+        if new or not self.dithers or self._fastest < velocities.MOVING:  # old efforts do not fit a new pose
             self._keep(time, sample)
 
     def _weigh(self, agreement: int, elapsed: float, speed: float) -> None:
@@ -174,7 +179,10 @@ class JointStream:
             return True
         joints = len(self._names)
         poses = [position, self._last[:joints]] if self._loaded else [position]
-        return any(abs(self._dynamics.terms(pose, np.zeros(joints))[1][WRENCH:]).max() > 3 for pose in poses)
+        return any(
+            abs(self._dynamics.terms(pose, np.zeros(joints))[1][self._dynamics.joints]).max() > 3
+            for pose in poses
+        )
 
     def _out_of_range(self, sample: Array) -> Fault:
         position, _, effort = ~(abs(sample) < self._ranges).reshape(3, -1)

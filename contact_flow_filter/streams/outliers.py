@@ -39,6 +39,8 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
         allowed = _allowed(state, i, periods, i < positions) + 2 * max(np.sign(step) * state[_RAMP, i], 0.0)
         if abs(step) > allowed:
             far = True
+            # To leave out each peak of a vibration would shift its mean, so near misses widen the gate.
+            state[TYPICAL, i] *= 1 + 0.5 * (abs(step) < 2 * allowed)
             motion = _HARDEST * elapsed**2 + _JITTER * abs(state[_SLOPE, i]) if i < positions else 0.0
             huge |= abs(step) > state[_HUGE, i] + motion
             borne_out |= counts[_WAITING] > 0 and 0.1 < suspect / step < 2

@@ -1,4 +1,4 @@
-"""Noticing that the base sensor was tared in mid-run, and taking that back if later samples say so."""
+"""Noticing that a wrench sensor was tared in mid-run, and taking that back if later samples say so."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The base sensor's messages, judged one by one."""
+"""A wrench sensor's messages, judged one by one."""
 
 import math
 
@@ -17,7 +17,8 @@ _RANGE = 5e4  # [N or N·m]
 
 
 class WrenchStream:
-    def __init__(self) -> None:
+    def __init__(self, said: faults.WrenchFaults) -> None:
+        self._said = said
         self._gate = outliers.gate(np.repeat(_LEAST, 3), np.repeat(_HUGE, 3))
         self._watch, self._tare = liveness.watch(WRENCH), Tare()
         self._received = [math.nan] * WRENCH
@@ -42,7 +43,7 @@ class WrenchStream:
             bad = [
                 axis for axis, value in zip(faults.AXES, values, strict=True) if not abs(value) < _RANGE / 3
             ]
-            self._bad = faults.bad_values("wrench", bad)
+            self._bad = self._said.bad(bad)
             return None
         self._bad = None
         if self.dithers and (duplicate or not any(values)):
@@ -81,20 +82,20 @@ class WrenchStream:
         """What is wrong with the messages that do arrive."""
         timeline, freshness = self.timeline, self.freshness
         if timeline.stuck:
-            return faults.STUCK_WRENCH_STAMPS
+            return self._said.stuck_stamps
         if timeline.pace.slow:
-            return faults.slow_wrench(timeline.pace.rate, False)
+            return self._said.slow(timeline.pace.rate, False)
         if freshness.slow and timeline.time - freshness.time < 3 * freshness.period:
-            return faults.slow_wrench(freshness.rate, True)
+            return self._said.slow(freshness.rate, True)
         if not freshness.overdue(timeline.time, timeline.period):
             return None
         stopped = freshness.stopped(timeline.time, timeline.period)
-        return self._bad or (faults.FROZEN_WRENCH if stopped else faults.SETTLING)
+        return self._bad or (self._said.frozen if stopped else faults.SETTLING)
 
     def dead_fault(self) -> Fault:
         dead = [i for i in range(WRENCH) if self.dead >> i & 1]
         saturated = all(liveness.clips(self._watch, i) for i in dead)
-        return faults.dead_axes([faults.AXES[i] for i in dead], saturated)
+        return self._said.dead([faults.AXES[i] for i in dead], saturated)
 
 
 @c.kernel

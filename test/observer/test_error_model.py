@@ -23,12 +23,13 @@ from contact_flow_filter.simulation.scenarios import SCENARIOS
 from contact_flow_filter.simulation.simulator import IDEAL
 
 AT, GRAVITY = layout(7), np.array([0, 0, -9.81])
+LIVE = np.ones(13, bool)
 WORK = replace(SCENARIOS["work"], length=20.0)
 
 
 @pytest.fixture
 def prior(arm):
-    return Estimate.prior(Dynamics(arm, GRAVITY).parameters, GRAVITY)
+    return Estimate.prior(AT, Dynamics(arm, GRAVITY).parameters, GRAVITY)
 
 
 def learnt(arm, scenario=FREE, trials=6, **effects):
@@ -44,9 +45,9 @@ def test_an_update_is_a_kalman_step_over_the_drift(prior):
     rng = np.random.default_rng(0)
     prior.covariance[:] = np.diag(rng.uniform(0.5, 2, AT.size))
     prior.mean[:] = 10 + rng.normal(size=AT.size)  # friction stays positive
-    prior.drifted[:] = rng.uniform(0.2, 1, prior.drifted.shape)
+    prior.drifted[:, : AT.friction] = rng.uniform(0.2, 1, (2, AT.friction))  # the rest are constant
     regressor, error, noise = rng.normal(size=(13, AT.size)), rng.normal(size=13), 0.3 * np.eye(13)
-    mean, covariance = prior.updated(regressor, prior.forecast(regressor), error, noise)
+    mean, covariance = prior.updated(regressor, error, noise, LIVE, False)
     fade, added = prior.drifted
     predicted = np.outer(fade, fade) * prior.covariance + np.diag(added)
     posterior = np.linalg.inv(np.linalg.inv(predicted) + regressor.T @ np.linalg.solve(noise, regressor))
@@ -57,14 +58,20 @@ def test_an_update_is_a_kalman_step_over_the_drift(prior):
 @given(st.integers(0, 2**32 - 1))
 def test_the_score_is_what_the_best_wrench_on_one_body_explains(seed):
     rng = np.random.default_rng(seed)
-    root, screws, error = rng.normal(size=(13, 13)), rng.normal(size=(13, 6)), rng.normal(size=13)
-    lasting, explained = root @ root.T / 13, []
-    white = np.linalg.inv(np.linalg.cholesky((lasting + np.eye(13)) * (1 + 0.05 * np.eye(13))))
-    for body in range(8):
-        maps = white @ (screws * (np.arange(13) < 6 + body)[:, None])
-        pull = maps.T @ white @ error
+    root, screws, error = rng.normal(size=(19, 19)), rng.normal(size=(19, 6)), rng.normal(size=19)
+    lasting, explained = root @ root.T / 19, []
+    bodies, live = (
+        (np.arange(19) - 5).clip(0, 8),
+        (rng.random(19) < rng.uniform(0.2, 1.5)) | (np.arange(19) == 6),
+    )
+    covariance = (lasting + np.eye(19)) * (1 + 0.05 * np.eye(19))
+    white = np.linalg.inv(np.linalg.cholesky(covariance[live][:, live]))
+    for body in range(9):
+        maps = white @ (screws * (bodies <= body)[:, None])[live]
+        pull = maps.T @ white @ error[live]
         explained.append(pull @ np.linalg.solve(maps.T @ maps + np.eye(6) / 100**2, pull))
-    assert contact_score(error, lasting, np.eye(13), screws, 0.0) == pytest.approx(max(explained), rel=1e-6)
+    score = contact_score(error, lasting, np.eye(19), screws, bodies, live, 0.0)
+    assert score == pytest.approx(max(explained), rel=1e-6)
 
 
 @pytest.mark.parametrize("period", [0.001, 0.0125])
@@ -79,7 +86,7 @@ def test_the_gains_of_white_noise_are_those_of_the_stages(period):
 
 
 def test_drift_is_bounded_however_long_it_goes_on(prior):
-    drift, band, error = Drift(7), np.zeros((bands.ROWS, 13)), np.zeros(13)
+    drift, band, error = Drift(AT), np.zeros((bands.ROWS, 13)), np.zeros(13)
     for _ in range(2000):
         band[bands.POSITION, 6:] += 0.001
         step, _ = drift.step(60.0, band, prior.mean, prior.covariance, prior.unmodelled[0], error)

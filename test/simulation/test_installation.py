@@ -130,6 +130,15 @@ def test_each_shape_of_friction(steer, shape, stiffness):
     assert creeping[0] < slow / fast < creeping[1]
 
 
+@pytest.mark.parametrize("shape", FRICTION_SHAPES)
+def test_the_lightest_link_keeps_its_friction_at_a_low_speed(arm, surface, shape):
+    effects = {"friction": 0.8, "friction_shape": shape, "presliding": 1e-4, "friction_speed": 0.004}
+    installation, steering = replace(QUIET, stiffness=15000.0, **effects), np.zeros(7)
+    for block in simulate_blocks(arm, surface, replace(STILL, length=1.5), 1, 0, installation, steering):
+        steering[-1] = 0.05 * (block.time[0] > 0.5) - 0.05 * (block.time[0] < 0.1)
+    assert 0.45 < block.effort[-1, -1] < 0.85
+
+
 def test_friction_grows_with_speed_and_load(steer, record, plain):
     slow, fast = steer([0.2, 0.7], friction=0.5, viscous_friction=0.4)[:, -1]
     assert fast / slow == pytest.approx((1 + 0.4 * 0.7) / (1 + 0.4 * 0.2), rel=0.01)

@@ -27,7 +27,8 @@ def judged(arm, case, **settings):
     joints, wrench, count = case.joints, case.wrench, len(case.joints.time)
     for row in np.argsort(np.r_[joints.arrival, wrench.arrival], kind="stable"):
         if row >= count:
-            judge.add_wrench(wrench.stamp[row - count], wrench.values[row - count], False)
+            if judge.base:
+                judge.add_wrench(judge.base, wrench.stamp[row - count], wrench.values[row - count], False)
             continue
         position, velocity, effort = joints.values[row].reshape(3, -1)
         if not (fault := judge.add_joints(joints.stamp[row], position, effort, velocity)):
@@ -139,7 +140,7 @@ def test_another_clock_is_paired_by_arrival(arm, offset):
     case = case_of()
     case.wrench.stamp += offset
     judge = judged(arm, case)[0]
-    assert judge.clocks.offset == pytest.approx(-offset, abs=1e-4)
+    assert judge.base.clocks.offset == pytest.approx(-offset, abs=1e-4)
     assert "clock" in judge.notes[0]
 
 
@@ -147,7 +148,7 @@ def test_a_wrench_that_is_merely_late_keeps_its_stamps(arm):
     case = case_of()
     case.wrench.arrival += 0.02
     judge, passed, faults, _ = judged(arm, case)
-    assert (judge.clocks.offset, named(faults)) == (0.0, set())
+    assert (judge.base.clocks.offset, named(faults)) == (0.0, set())
     assert_like(passed, judged(arm, case_of())[1], 1e-9, since=1.0)
 
 
