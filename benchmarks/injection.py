@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from contact_flow_filter.estimator import ContactEstimator
+from contact_flow_filter.observer.observer import FAINT_TOUCH
 from contact_flow_filter.simulation.simulator import Sample
 from contact_flow_filter.values import Array, Fault
 
@@ -202,6 +203,8 @@ class Answers(NamedTuple):
     time: Array
     count: Array
     """Of contacts; -1 while blind."""
+    hesitant: Array
+    """Whether it is blind only since something may touch the arm. Under a push, that is no sensor's fault."""
     faults: set[Fault]
     notes: set[str]
 
@@ -209,7 +212,7 @@ class Answers(NamedTuple):
 def play(case: Case, estimator: ContactEstimator) -> Answers:
     """Give it the messages in the order of their arrival."""
     joints, wrench, count = case.joints, case.wrench, len(case.joints.time)
-    times, answers, faults, notes = [], [], set(), set()
+    times, answers, hesitant, faults, notes = [], [], [], set(), set()
     for row in np.argsort(np.r_[joints.arrival, wrench.arrival], kind="stable").tolist():
         if row >= count:
             estimator.add_wrench(wrench.stamp[row - count], wrench.values[row - count])
@@ -218,21 +221,24 @@ def play(case: Case, estimator: ContactEstimator) -> Answers:
         result = estimator.add_joints(joints.stamp[row], position, effort, velocity)
         times.append(joints.time[row])
         answers.append(-1 if isinstance(result, Fault) else len(result))
+        hesitant.append(result is FAINT_TOUCH)
         if isinstance(result, Fault) and not result.passing:
             faults.add(result)
         if len(times) % 50 == 0:
             notes.update(estimator.notes)
-    return Answers(np.array(times), np.array(answers), faults, notes)
+    return Answers(np.array(times), np.array(answers), np.array(hesitant), faults, notes)
 
 
 def outcome_of(case: Case, answers: Answers, sound: Answers | None = None) -> Outcome:
     """Where the `sound` answers, to the run without the fault, are wrong too, it is not to blame."""
-    time, answer, faults, notes = answers
+    time, answer, hesitant, faults, notes = answers
     rows = np.searchsorted([s.time for s in case.samples], time)
     true = np.array([len(s.contacts) for s in case.samples])[rows]
     firm = np.array([sum(np.linalg.norm(c.force) > FAINT for c in s.contacts) for s in case.samples])[rows]
     since = time >= case.start
     blind = time[since & (answer < 0)]
+    pushed = time - np.maximum.accumulate(np.where(true > 0, time, -np.inf)) < 0.1
+    ended = time[since & (answer < 0) & ~(hesitant & pushed)]
 
     def wrongs(count: Array) -> Array:
         miscounted = (true > 0) & (count > 0) & ((count < firm) | (count > true))
@@ -246,7 +252,7 @@ def outcome_of(case: Case, answers: Answers, sound: Answers | None = None) -> Ou
         phantom,
         unfelt,
         miscounted,
-        np.inf if answer[-1] < 0 else max(blind.max(initial=-np.inf) - case.end, 0.0),
+        np.inf if answer[-1] < 0 else max(ended.max(initial=-np.inf) - case.end, 0.0),
         len(blind) / since.sum(),
         faults,
         notes,

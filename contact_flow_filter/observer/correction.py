@@ -17,7 +17,6 @@ from contact_flow_filter.observer.detector import (
     TOUCH,
     Allowance,
     contact_score,
-    touch_threshold,
 )
 from contact_flow_filter.observer.drift import accumulate
 from contact_flow_filter.observer.history import History
@@ -25,7 +24,7 @@ from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
-from contact_flow_filter.observer.parameter_filter import Estimate, Forecast
+from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
 from contact_flow_filter.values import Array
 
 STEP = 0.025
@@ -86,8 +85,11 @@ class Correction:
 
     def update(self, time: float, trusting: bool) -> bool:
         """While `trusting`, the arm is taken to be untouched. Returns whether `model` is new."""
+        renewed, fast = time - self._stepped > 0.99 * STEP, self._momentum.residual
+        if not (renewed or self.touched or self._alarmed) and _is_calm(self.residual, fast, *self._calm):
+            return False
         self.fast = self._measurements.take(FAST, self.estimate, self.residual)
-        if renewed := time - self._stepped > 0.99 * STEP:
+        if renewed:
             self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
             self._stepped = time
         if self.touched:
@@ -102,6 +104,7 @@ class Correction:
                     self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
                     self._judge(self._lasting, RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
+        self._calm = fast - self.residual, self._white, self.live
         return renewed
 
     def rehearse(self) -> None:
@@ -125,7 +128,8 @@ class Correction:
             accumulate(estimate.drifted, step)
             estimate.travel += travel
         measurements.step()
-        self._threshold = touch_threshold(self.activity)
+        self._allowance.move(self.activity)
+        self._threshold = self._allowance.threshold
         slow = measurements.take(SLOW, self.estimate, self.residual)
         self.slow = Measurement(slow.residual - band[FELT], *slow[1:])  # without the last touch's tail
         if self.touched:
@@ -144,12 +148,13 @@ class Correction:
         if not trusting:
             around = self._allowance.around
             shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
-        worst = shares.index(max(shares))
-        self.doubtful, self._share = min(shares[worst], self._share) > DOUBTFUL, shares[worst]
-        history.suspect = tested[worst][0] if shares[worst] > SUSPECT / TOUCH else None
+        worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
+        share = wariness * shares[worst]
+        self.doubtful, self._share = min(share, self._share) > DOUBTFUL, share
+        history.suspect = tested[worst][0] if share > SUSPECT / TOUCH else None
         if shares[worst] > 1:
             self._explain(slow, tested[0 if shares[0] > 1 else worst][0])
-        elif shares[0] <= SUSPECT / TOUCH:  # or else it may be the start of a touch
+        elif wariness * shares[0] <= SUSPECT / TOUCH:  # or else it may be the start of a touch
             teaching = tested[: 1 + (age <= _TEACHING_AGE and due is not history.recent)]
             learn(history, slow, self.fast, teaching, self._momentum)
 
@@ -180,6 +185,7 @@ class Correction:
         forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
         self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
+        self._white = whitening(self._plain, self.live)
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:
@@ -208,6 +214,20 @@ class Correction:
 
 def _length(values: Array) -> float:
     return math.sqrt(values @ values)
+
+
+@c.kernel
+def _is_calm(residual: Array, raw: Array, correction: Array, white: Array, live: Array) -> bool:
+    """Most samples are far from a touch even under the last correction, and with no noise allowed for."""
+    square = 0.0
+    for row in white:
+        total = 0.0
+        for i in range(len(raw)):
+            total += row[i] * (raw[i] - correction[i])
+        square += total**2
+    for i in range(len(raw) * (square < RELEASE)):
+        residual[i] = (raw[i] - correction[i]) * live[i]
+    return square < RELEASE
 
 
 @c.kernel

@@ -31,10 +31,6 @@ _UNDOING = 0.1  # what was learnt as stiction may be a faint push, whose end the
 _WIDEST = 100.0  # [N, N·m] only keeps the fit of a wrench regular
 
 
-def touch_threshold(activity: float) -> float:
-    return TOUCH * (1 + _MOVING_TAILS * math.sqrt(activity))
-
-
 class Allowance:
     """The lasting error that a test allows for, beyond what the estimates expect."""
 
@@ -42,15 +38,32 @@ class Allowance:
         self._floor, self._wrong = at.per_channel(*_FLOOR) ** 2, at.per_channel(*_WRONG_MODEL) ** 2
         self.plain = np.diag(at.per_channel(*_PLAIN_FLOOR) ** 2)
         """What a touch must exceed besides, to be believed from the fast band alone."""
+        self.threshold = TOUCH
+        """The score of a touch at present."""
+
+    def move(self, activity: float) -> None:
+        self.threshold = TOUCH * (1 + _MOVING_TAILS * math.sqrt(activity))
 
     def wrong_model(self, estimate: Estimate) -> Array:
         """Variances. A model that is wrong would stay a touch for good, since a touch stops the learning."""
-        return np.multiply(self._wrong, min(estimate.travel / _UNCHECKED_TRAVEL, 1.0) ** 2)
+        return np.multiply(self._wrong, _unchecked(estimate) ** 2)
+
+    def wariness(self, recent: Estimate) -> float:
+        """The factor on a score's share of the threshold, in judging whether it is doubtful.
+
+        After a gap the arm may be in a new pose. What is not known there far outweighs the heavy tails of
+        motion, so those are no reason to call the arm clear.
+        """
+        return 1 + _unchecked(recent) * (self.threshold / TOUCH - 1)
 
     def around(self, estimate: Estimate, forecast: Forecast) -> Array:
         total = _OVERCONFIDENCE * forecast.doubt + forecast.drift
         _widen(total, estimate.at, self._floor, self.wrong_model(estimate), estimate.mean, estimate.drifted)
         return total
+
+
+def _unchecked(estimate: Estimate) -> float:
+    return min(estimate.travel / _UNCHECKED_TRAVEL, 1.0)
 
 
 @c.kernel

@@ -12,8 +12,8 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import WRENCH, Array
 
-COMPLIANCE, EFFORT_DELAY = 1e-4, 0.01
-"""[rad/(N·m), s] are usual."""
+COMPLIANCE = 1e-4
+"""[rad/(N·m)] of a usual joint."""
 UNTARED = 1000.0, 300.0
 """[N, N·m] stand for any bias of a wrench sensor."""
 
@@ -103,7 +103,7 @@ def prior_covariance(at: Layout, bodies: Array, gravity: Array) -> Array:
             np.diag(unmodelled_prior(at)),
             0.2**2 * np.eye(joints),
             np.kron(block_diag(shapes, 0.3**2, 0.01**2), _alike(joints, 0.5)),
-            np.diag([0.004, EFFORT_DELAY, 0.004][: 2 + at.has_wrist]) ** 2,
+            np.diag([0.004, 0.01, 0.004][: 2 + at.has_wrist]) ** 2,
             COMPLIANCE**2 * _alike(joints, 0.7),
             0.015**2 * np.eye(joints),
             np.kron(np.eye(1 + at.has_wrist), _sensor_prior()),

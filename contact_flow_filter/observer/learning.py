@@ -2,17 +2,14 @@
 
 import numpy as np
 
-from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import bands as b
 from contact_flow_filter.observer import noise
-from contact_flow_filter.observer.error_model import COMPLIANCE, EFFORT_DELAY, Layout, unmodelled_prior
+from contact_flow_filter.observer.error_model import unmodelled_prior
 from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.measurement import Measurement
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
-from contact_flow_filter.values import WRENCH, Array
 
-_SLIGHT = 0.1  # [N·m] that a delay or a swing of the usual size must make, to teach anything
 _OVERLAP = 3.0  # steps that share the slow band's noise
 _ROUGHEST = 2.0  # times its first deviation, above which no level rises
 
@@ -29,10 +26,8 @@ def learn(
     The noise is fitted to their misses, since those are what the test of a touch judges.
     """
     newest, live = history.newest, slow.live
-    at, regressor, levels = newest.at, slow.regressor.copy(), newest.levels.copy()
-    _ignore_slight(regressor, at, momentum.bands[b.SLOW], momentum.inertia, live)
-    error, spare = slow.residual - slow.regressor @ newest.present_mean, history.newest_is_spare
-    mean, covariance = newest.updated(regressor, error, _OVERLAP * slow.passing, live, spare)
+    at, levels = newest.at, newest.levels.copy()
+    mean, covariance = newest.updated(*slow[:2], _OVERLAP * slow.passing, live, history.newest_is_spare)
     white, miss = whitening(fast.passing, live), fast.residual - fast.regressor @ mean
     noise.adapt(levels[:, b.FAST], momentum.bands[b.FAST], fast.ringing, momentum.inertia, white, miss)
     unmodelled = newest.unmodelled.copy()
@@ -51,15 +46,3 @@ def learn(
     ):
         np.minimum(learnt[noise.VARIANCE], _ROUGHEST**2 * first, out=learnt[noise.VARIANCE])
     history.add(Estimate(at, mean, covariance, levels, unmodelled, newest.steps + 1))
-
-
-@c.kernel
-def _ignore_slight(regressor: Array, at: Layout, band: Array, inertia: Array, live: Array) -> None:
-    """Rates and swings are derivatives of the sensors' own readings. Slight ones are mostly their ripple and
-    outliers, which over a long calm would teach a wrong delay and no compliance, and teach it firmly."""
-    for i in range(at.channels):
-        delay = at.delay + b.sensor_of(i, at.joints)
-        regressor[i, delay] *= abs(band[b.RATE, i]) * EFFORT_DELAY > _SLIGHT
-        for j in range(WRENCH, WRENCH + at.joints):
-            if abs(inertia[j, j] * band[b.BENDING, j]) * COMPLIANCE < _SLIGHT and live[i]:
-                regressor[i, at.compliance + j - WRENCH] -= inertia[i, j] * band[b.BENDING, j]

@@ -10,7 +10,7 @@ from contact_flow_filter.observer import bands as b
 from contact_flow_filter.observer import noise
 from contact_flow_filter.observer.detector import contact_score
 from contact_flow_filter.observer.drift import Drift, add_turning
-from contact_flow_filter.observer.error_model import Layout, fill_regressor
+from contact_flow_filter.observer.error_model import COMPLIANCE, Layout, fill_regressor
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.robot.channels import Channels, sensor_map
@@ -19,6 +19,8 @@ from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.values import WRENCH, Array
 
 _LASTED = 2, 5  # steps after which ringing counts as noise, in each band: longer than a push takes to show
+_SLIGHT_SWING = 0.1  # [N·m] on a usual joint; ripple of the sensor itself looks like half of that
+_STILL = 0.02  # of `noise.activity`, which is 6 mrad/s
 _TAIL_DOUBT = 0.1  # of a touch's tail in the slow band: its first and last moments were not counted as felt
 _LEAST_COMPLIANCE = 3e-5  # [rad/(N·m)] that a test allows for: noisy efforts can make it seem less than it is
 
@@ -139,6 +141,8 @@ def _measure(
     for k in range(len(nominal)):
         for i in range(len(inertial)):
             band[b.LOAD, i] += inertial[i, k] * nominal[k]
+    if which == b.SLOW:
+        _leave_out_slight(band, inertia)
     fill_regressor(regressor, at, live, band, inertial, inertia, screws, gravity)
     first = at.compliance - WRENCH
     for i in range(WRENCH, WRENCH + at.joints):
@@ -150,3 +154,13 @@ def _measure(
         add_turning(passing, band, last, friction, error)
     else:
         noise.add_along(passing, band[b.FELT], _TAIL_DOUBT**2)
+
+
+@c.inner_kernel
+def _leave_out_slight(band: Array, inertia: Array) -> None:
+    """Rates and swings are derivatives of the sensors' own readings. On a calm arm they are only ripple and
+    outliers, which in time would teach a wrong delay and no compliance, and teach it firmly."""
+    moving = noise.activity(band) > _STILL
+    for i in range(len(inertia)):
+        band[b.RATE, i] *= moving
+        band[b.BENDING, i] *= abs(inertia[i, i] * band[b.BENDING, i]) * COMPLIANCE > _SLIGHT_SWING

@@ -26,7 +26,7 @@ from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.pairing import PairedWrench
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
-_FAINT = Fault("settling", "Something may touch the arm, too faintly to be sure.")
+FAINT_TOUCH = Fault("settling", "Something may touch the arm, too faintly to be sure.")
 _ANYTHING = 1e6  # [N or N·m]
 
 
@@ -139,7 +139,8 @@ class Observer:
             named = unsettled if unsettled and not unsettled.passing else None
             self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
             self.setup_fault = self.setup_fault or self._shaking.fault
-            fault = named or self.setup_fault or unsettled or (_FAINT if self.correction.doubtful else None)
+            faint = FAINT_TOUCH if self.correction.doubtful else None
+            fault = named or self.setup_fault or unsettled or faint
         self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
         if fault:
             return fault

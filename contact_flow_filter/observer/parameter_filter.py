@@ -60,16 +60,16 @@ class Estimate:
         return forecast
 
     def updated(
-        self, regressor: Array, error: Array, noise: Array, live: Array, spare: bool
+        self, measured: Array, regressor: Array, noise: Array, live: Array, spare: bool
     ) -> tuple[Array, Array]:
-        """The mean and the covariance after a measurement that missed its forecast by `error`.
+        """The mean and the covariance after a measurement of the channels that are `live`.
 
         If this estimate is `spare`, its covariance is overwritten.
         """
         forecast = self.forecast(regressor)
         white = whitening(forecast.doubt + forecast.drift + noise, live)
         gain = white @ (forecast.shared * self.drifted[0] + regressor * self.drifted[1])
-        mean = self.present_mean + white @ error @ gain
+        mean = self.present_mean + white @ (measured - forecast.mean) @ gain
         covariance = self.covariance if spare else self.covariance.copy()
         _finish(self.at, mean, covariance, self.drifted, gain)
         return mean, covariance

@@ -5,6 +5,7 @@ import numpy as np
 from contact_flow_filter.values import WRENCH, Array
 
 _AWAY = 50  # samples that are neither zero nor touched, after which the sensor's own reading is not zero
+_FAR = 4.0  # times the noise; from nearer, an arm that rings can reach zero by chance
 
 
 class Tare:
@@ -28,7 +29,7 @@ class Tare:
             if (abs(undone) > 2 * noise).any() and (abs(step - undone) < noise + 0.02 * abs(undone)).all():
                 self.taken[:], self._before[:] = earlier, 0.0
                 return True
-        if self._away < _AWAY or (abs(before + step) > noise).any():
+        if self._away < _AWAY or (abs(before + step) > noise).any() or np.linalg.norm(before / noise) < _FAR:
             return False
         self._before[:] = self.taken
         self.taken -= step

@@ -47,7 +47,7 @@ def test_an_update_is_a_kalman_step_over_the_drift(prior):
     prior.mean[:] = 10 + rng.normal(size=AT.size)  # friction stays positive
     prior.drifted[:, : AT.friction] = rng.uniform(0.2, 1, (2, AT.friction))  # the rest are constant
     regressor, error, noise = rng.normal(size=(13, AT.size)), rng.normal(size=13), 0.3 * np.eye(13)
-    mean, covariance = prior.updated(regressor, error, noise, LIVE, False)
+    mean, covariance = prior.updated(regressor @ prior.present_mean + error, regressor, noise, LIVE, False)
     fade, added = prior.drifted
     predicted = np.outer(fade, fade) * prior.covariance + np.diag(added)
     posterior = np.linalg.inv(np.linalg.inv(predicted) + regressor.T @ np.linalg.solve(noise, regressor))
