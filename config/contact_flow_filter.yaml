@@ -54,6 +54,22 @@
       # Its centre of mass, in the child link of the arm's last joint [m].
       com: [0.0, 0.0, 0.0]
 
+    tool:
+      # A tool that the URDF lacks: 'box X Y Z', 'cylinder RADIUS LENGTH', 'capsule RADIUS LENGTH',
+      # 'sphere RADIUS' [m], or a mesh file. If empty, there is none. It may be set while running,
+      # as may the tool's other parameters.
+      shape: ""
+      # Contacts on it have this as their link.
+      name: "attached_tool"
+      # The link that holds it. If empty, a wrist sensor's, or else the last joint's child.
+      link: ""
+      # The shape's centre, or the mesh's origin, in that link [m].
+      xyz: [0.0, 0.0, 0.0]
+      # Its roll, pitch and yaw in that link [rad].
+      rpy: [0.0, 0.0, 0.0]
+      # Of a mesh: 0.001 if it is in millimetres.
+      scale: 1.0
+
     observer:
       # Of each of the two low-pass stages [1/s]. Residuals lag by 2 / this.
       bandwidth: 200.0

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from contact_flow_filter.errors import ContactFlowError, SettingsError
-from contact_flow_filter.observer.mounted import MountedObserver
+from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.regions.definition import Region
 from contact_flow_filter.regions.panel import Buttons, Panel
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.links import with_link_points
-from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root, wrench_in_root
+from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Payload, Settings
@@ -30,13 +30,12 @@ class ContactEstimator:
     def __init__(
         self, urdf: Urdf | Path | str, settings: Settings | None = None, progress: Progress = no_progress
     ) -> None:
-        settings = settings or Settings()
+        self.settings = settings = settings or Settings()
         if not urdf:
             raise SettingsError("No URDF was given. Name the arm's URDF file with --urdf.")
         self.arm = Arm.of(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings)
-        self._has_base_sensor = settings.use_base_wrench
         self._observer = Observer(self.arm, settings)
-        self._mounted = MountedObserver(self._observer, self.arm, settings)
+        self._intake = Intake(self._observer, self.arm, settings)
         self.surface = load_surface(self.arm, progress)
         self._panel = Panel.from_settings(self.arm, self.surface, settings.regions)
         self._fault: Fault | None = _NO_SAMPLE
@@ -52,24 +51,32 @@ class ContactEstimator:
     @property
     def mount_joint_names(self) -> tuple[str, ...]:
         """The joints of the rail, lift or torso that carries the arm. `add_other_joints` must get them."""
-        return self._mounted.joint_names
+        return self._intake.joint_names
+
+    @property
+    def other_joint_names(self) -> tuple[str, ...]:
+        """All that `add_other_joints` has a use for: the mount's joints, and the fingers'."""
+        return self._intake.other_joint_names
 
     @property
     def mount_pose(self) -> Array | None:
         """How those joints have moved the arm from where it is with them at zero; 4 by 4, or None if none."""
-        return self._mounted.pose
+        return self._intake.pose
 
     @property
     def external_torque(self) -> Array | None:
-        """What contacts put on each joint at the last sample [N·m]; None while the observer is blind."""
-        return self.observation.residual[-len(self.joint_names) :] if self.observation else None
+        """What contacts put on each joint at the last sample [N·m]; None if blind, or not measured."""
+        return self._intake.external_torque(self.observation) if self.observation else None
 
     @property
     def external_wrench(self) -> Array | None:
         """The same for their force and moment about the root link's origin; None without a base sensor."""
-        if not self.observation or not self._has_base_sensor:
-            return None
-        return wrench_in_root(self.mount_pose, self.observation.residual[:WRENCH])
+        return self._intake.external_wrench(self.observation) if self.observation else None
+
+    @property
+    def external_wrist_wrench(self) -> Array | None:
+        """The same for the contacts beyond a wrist sensor, in its frame; None without one."""
+        return self._intake.external_wrist_wrench(self.observation) if self.observation else None
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -88,21 +95,33 @@ class ContactEstimator:
 
     def add_other_joints(self, time: float, positions: Mapping[str, float]) -> None:
         """Positions [rad or m] of joints off the chain, by name, at `time` [s]. Others are ignored."""
-        self._mounted.add_other_joints(float(time), positions)
+        self._intake.add_other_joints(float(time), positions)
 
     def add_wrench(self, time: float, wrench: ArrayLike) -> None:
         """The base sensor's force [N] and moment [N·m], in its own frame, at `time` [s]."""
         self._observer.add_wrench(float(time), _values(wrench, WRENCH, "wrench"))
 
+    def add_wrist_wrench(self, time: float, wrench: ArrayLike) -> None:
+        """The same for the wrist sensor, in the frame of `wrist_sensor.link`."""
+        self._observer.add_wrist_wrench(float(time), _values(wrench, WRENCH, "wrist wrench"))
+
     def add_joints(
-        self, time: float, position: ArrayLike, effort: ArrayLike, velocity: ArrayLike | None = None
+        self,
+        time: float,
+        position: ArrayLike,
+        effort: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
     ) -> list[Contact] | Fault:
         """The contacts at `time` [s], oldest first; or a `Fault` if they cannot be known."""
-        count = len(self.arm.joint_names)
-        observation = self._mounted.add_joints(
+        count, with_effort = len(self.arm.joint_names), self.settings.use_joint_torques
+        if with_effort and effort is None:
+            raise ContactFlowError(
+                "No effort was given. If the arm has no torque sensors, set use_joint_torques to false."
+            )
+        observation = self._intake.add_joints(
             float(time),
             _values(position, count, "position"),
-            _values(effort, count, "effort"),
+            _values(effort, count, "effort") if with_effort and effort is not None else None,
             None if velocity is None else _values(velocity, count, "velocity"),
         )
         if isinstance(observation, Fault):
@@ -145,7 +164,7 @@ class ContactEstimator:
     def reset(self) -> None:
         """Start again, as if no sample had come."""
         self._observer.reset()
-        self._mounted.reset()
+        self._intake.reset()
         self._filter.reset()
         self._panel.reset()
         self.observation, self._fault = None, _NO_SAMPLE

@@ -68,6 +68,27 @@ class Payload(_Group):
     )
 
 
+class Tool(_Group):
+    shape: str = Field(
+        default="",
+        description="A tool that the URDF lacks: 'box X Y Z', 'cylinder RADIUS LENGTH', "
+        "'capsule RADIUS LENGTH', 'sphere RADIUS' [m], or a mesh file. If empty, there is none. "
+        "It may be set while running, as may the tool's other parameters.",
+    )
+    name: str = Field(
+        default="attached_tool", min_length=1, description="Contacts on it have this as their link."
+    )
+    link: str = Field(
+        default="",
+        description="The link that holds it. If empty, a wrist sensor's, or else the last joint's child.",
+    )
+    xyz: Triple = Field(
+        default=(0.0, 0.0, 0.0), description="The shape's centre, or the mesh's origin, in that link [m]."
+    )
+    rpy: Triple = Field(default=(0.0, 0.0, 0.0), description="Its roll, pitch and yaw in that link [rad].")
+    scale: float = Field(default=1.0, gt=0, le=1000, description="Of a mesh: 0.001 if it is in millimetres.")
+
+
 class ObserverSettings(_Group):
     bandwidth: float = Field(
         default=200.0,
@@ -148,6 +169,7 @@ class Settings(_Group):
     wrench_sensor: WrenchSensor = WrenchSensor()
     wrist_sensor: WristSensor = WristSensor()
     payload: Payload = Payload()
+    tool: Tool = Tool()
     observer: ObserverSettings = ObserverSettings()
     filter: FilterSettings = FilterSettings()
     flow: FlowSettings = FlowSettings()

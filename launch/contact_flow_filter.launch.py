@@ -21,9 +21,11 @@ ARGUMENTS = {
     "params_file": ("", "Overrides the preset."),
     "urdf": ("", "The arm's URDF or xacro file; by default it comes from robot_description."),
     "use_base_wrench": ("", "false if there is no sensor under the base."),
+    "use_joint_torques": ("", "false if the joints have no torque sensors."),
     "calibration": ("", "A file from 'contact-flow-filter calibrate'."),
     "joint_topic": ("", "The driver's fast joint states."),
     "wrench_topic": ("", "The base sensor's wrench."),
+    "wrist_topic": ("", "The wrist sensor's wrench. Give wrist_sensor.link too."),
     "namespace": ("", "Of the nodes and their topics."),
     "use_sim_time": ("false", "true to follow /clock."),
     "observer": ("true", "false if it runs elsewhere."),
@@ -35,9 +37,11 @@ ARGUMENTS = {
 SHORTCUTS = {
     "urdf": "urdf",
     "use_base_wrench": "use_base_wrench",
+    "use_joint_torques": "use_joint_torques",
     "calibration": "calibration",
     "joint_topic": "topics.joint_states",
     "wrench_topic": "topics.base_wrench",
+    "wrist_topic": "topics.wrist_wrench",
 }
 SWITCHES = ("use_sim_time", "observer", "estimator", "rviz")
 FILES = ("params_file", "urdf", "calibration")

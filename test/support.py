@@ -55,12 +55,8 @@ def estimator_with(urdf=None, **parameters):
 
 
 def run(samples, estimator=None, **parameters):
-    estimator, results = estimator or estimator_with(**parameters), []
-    for sample in samples:
-        results.append(estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity))
-        if sample.wrench is not None:
-            estimator.add_wrench(sample.time, sample.wrench)
-    return results
+    estimator = estimator or estimator_with(**parameters)
+    return [sample.give(estimator) for sample in samples]
 
 
 def settled(samples, results, settling=0.1):

@@ -26,9 +26,11 @@ class Moment(NamedTuple):
     position: Array | None = None
     """Of the joints."""
     torque: Array | None = None
-    """External, on each joint."""
+    """External, on each joint; None without torque sensors."""
     wrench: Array | None = None
     """External, about the root link's origin; None without a base sensor."""
+    wrist: Array | None = None
+    """External, in the wrist sensor's frame; None without one."""
     mount: Array | None = None
     """As `ContactEstimator.mount_pose`."""
     buttons: Buttons | None = None
@@ -45,7 +47,7 @@ def moment_of(estimator: ContactEstimator, stamp: int, time: float, result: list
     observation, buttons = estimator.observation, estimator.buttons()
     if observation is None or isinstance(result, Fault) or isinstance(buttons, Fault):
         return Moment(stamp, time, result)
-    external = estimator.external_torque, estimator.external_wrench
+    external = estimator.external_torque, estimator.external_wrench, estimator.external_wrist_wrench
     return Moment(stamp, time, result, observation.position, *external, estimator.mount_pose, buttons)
 
 

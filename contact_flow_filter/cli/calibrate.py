@@ -1,5 +1,6 @@
 """`calibrate`."""
 
+from itertools import compress
 from pathlib import Path
 
 from contact_flow_filter.cli.console import logger, progress
@@ -10,23 +11,20 @@ from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.calibrate import calibrate, learn_from
 from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import measured_channels
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.values import WRENCH
-
-_BASE = [
-    f"base {kind} {axis} [{unit}]" for kind, unit in (("force", "N"), ("moment", "N·m")) for axis in "xyz"
-]
 
 
 def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path, picture: Path | None = None) -> None:
-    arm = Arm(urdf, with_published_joints(settings, urdf, bag.messages()).joints)
+    arm = Arm.of(urdf, with_published_joints(settings, urdf, bag.messages()))
     with replacing(out) as scratch:
         run = learn_from(arm, settings, bag.messages("Calibrating", progress))
         fit = calibrate(arm, settings, run)
-        names = _BASE + [f"{name} [N·m]" for name in arm.joint_names]
+        names = _wrench("base") + [f"{name} [N·m]" for name in arm.joint_names]
+        names += _wrench("wrist") * (arm.wrist_pose is not None)
         rows = list(zip(names, fit.before.round(3).tolist(), fit.after.round(3).tolist(), strict=True))
-        rows = rows[0 if settings.use_base_wrench else WRENCH :]
+        rows = list(compress(rows, measured_channels(arm, settings)))
         report = {
             "held_out_rms_before": [row[1] for row in rows],
             "held_out_rms_after": [row[2] for row in rows],
@@ -45,3 +43,11 @@ def run_calibrate(bag: Bag, urdf: Urdf, settings: Settings, out: Path, picture: 
     print(f"Wrote {out}. Use it with -p calibration:={out}")
     for warning in fit.warnings:
         logger.warning(warning)
+
+
+def _wrench(sensor: str) -> list[str]:
+    return [
+        f"{sensor} {kind} {axis} [{unit}]"
+        for kind, unit in (("force", "N"), ("moment", "N·m"))
+        for axis in "xyz"
+    ]

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from contact_flow_filter.cli.console import progress
 from contact_flow_filter.cli.housekeeping import library_folder, unwinding
 from contact_flow_filter.cli.inputs import urdf_from
 from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 from contact_flow_filter.cli.sensitivity import surveyed, tests_during
-from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.errors import ContactFlowError, RobotError
 from contact_flow_filter.flow.runtime import open_model
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.feed import with_published_joints
 from contact_flow_filter.recording.inspection import Finding, inspect
@@ -60,7 +60,7 @@ def _findings(
         yield Finding("FAULT", "topics", str(error))
     try:
         if urdf := urdf_from(settings, bag) if settings.urdf or (bag and messages) else urdf:
-            arm = Arm(urdf, with_published_joints(settings, urdf, messages).joints)
+            arm = Arm.of(urdf, with_published_joints(settings, urdf, messages))
             yield Finding(
                 "ok", "URDF", f"'{arm.name}', from {arm.root_link}, with {', '.join(arm.joint_names)}."
             )
@@ -86,9 +86,7 @@ def _findings(
     yield _sensitivity(arm, settings, messages, picture)
 
 
-def _sensitivity(
-    arm: Arm, settings: Settings, messages: list[tuple[bool, Any]], picture: Path | None
-) -> Finding:
+def _sensitivity(arm: Arm, settings: Settings, messages: list[Heard], picture: Path | None) -> Finding:
     try:
         if not (tests := tests_during(arm, settings, messages)):
             return Finding("note", "sensitivity", "It is unknown, since the estimator stays blind.")
@@ -102,7 +100,13 @@ def _sensitivity(
 
 
 def _meshes(arm: Arm, settings: Settings) -> str:
-    faces = len(load_surface(arm, progress).bodies)
+    surface = load_surface(arm, progress)
+    faces = len(surface.bodies)
+    if arm.wrist_pose is not None and surface.starts[-2] == faces:
+        raise RobotError(
+            f"Nothing beyond the wrist sensor '{arm.last_link}' has a shape, so a contact there cannot "
+            "be placed. Add the tool to the URDF, or set tool.shape."
+        )
     return f"{faces} faces, about {faces * FACE_AREA:.2f} m², can be touched."
 
 

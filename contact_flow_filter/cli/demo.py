@@ -38,9 +38,7 @@ def run_demo(settings: Settings, out: Path) -> None:
     print(f"Simulated pushes on a worn '{estimator.arm.name}', which sways while they vary.\n")
     print(f"{'time':>6}  {'':9}{'link':14}{'point [cm]':>21}{'force [N]':>23}   error")
     for tick, sample in enumerate(samples):
-        result = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
-        if sample.wrench is not None:
-            estimator.add_wrench(sample.time, sample.wrench)
+        result = sample.give(estimator)
         moment = moment_of(estimator, round(1e9 * sample.time), sample.time, result)
         journal.add(moment)
         if tick % length in [round(time / PERIOD) for time in _SHOWN_AT]:

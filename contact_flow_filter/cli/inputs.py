@@ -20,13 +20,21 @@ def settings_from(
     namespace: str | None,
     joint_topic: str | None = None,
     wrench_topic: str | None = None,
+    wrist_topic: str | None = None,
 ) -> Settings:
     """With the topics' full names."""
-    options = {"urdf": urdf, "topics.joint_states": joint_topic, "topics.base_wrench": wrench_topic}
+    options = {
+        "urdf": urdf,
+        "topics.joint_states": joint_topic,
+        "topics.base_wrench": wrench_topic,
+        "topics.wrist_wrench": wrist_topic,
+    }
     given = {name: str(value) for name, value in options.items() if value}
     settings = Settings.from_parameters(
         read_parameters(params or [], values or [], preset, namespace) | given
     )
+    if wrist_topic and not settings.wrist_sensor.link:
+        raise SettingsError("With --wrist-topic, name the sensor's frame too: -p wrist_sensor.link:=LINK.")
     topics = {
         name: tuple(resolved_topic(each, namespace) for each in topic if each)
         if isinstance(topic, tuple)
@@ -49,6 +57,7 @@ def bag_from(path: Path, settings: Settings, start: float, end: float) -> "Bag":
         end,
         topics.other_joint_states,
         topics.robot_description,
+        topics.wrist_wrench if settings.wrist_sensor.link else None,
     )
 
 

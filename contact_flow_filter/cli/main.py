@@ -13,7 +13,7 @@ from contact_flow_filter.errors import ContactFlowError, SettingsError
 from contact_flow_filter.files import expanded, reference_urdf
 
 app = typer.Typer(
-    help="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor.",
+    help="Contacts on a robot arm, from torque sensors in its joints, at its base or at its wrist.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -50,6 +50,9 @@ Namespace = Annotated[
 ]
 JointTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: joint_states]")]
 WrenchTopic = Annotated[str | None, typer.Option(metavar="TOPIC", help="[default: base_wrench]")]
+WristTopic = Annotated[
+    str | None, typer.Option(metavar="TOPIC", help="With wrist_sensor.link.  [default: wrist_wrench]")
+]
 Picture = Annotated[Path | None, _path("OUT.png", "The arm, coloured by the smallest force that is felt.")]
 Start = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.")]
 End = Annotated[float, typer.Option(metavar="SECONDS", help="From the start of the bag.", show_default=False)]
@@ -86,7 +89,7 @@ def replay(
     urdf: UrdfOrRecorded = None,
     csv: Annotated[Path | None, _path("OUT", "A row for each contact at each sample.")] = None,
     touches: Annotated[Path | None, _path("OUT", "A CSV with one row for each contact.")] = None,
-    torques: Annotated[Path | None, _path("OUT", "A CSV of the external torques and base wrench.")] = None,
+    torques: Annotated[Path | None, _path("OUT", "A CSV of the external torques and wrenches.")] = None,
     report: Annotated[Path | None, _path("OUT.html", "A page with a 3D view and plots.")] = None,
     mcap: Annotated[Path | None, _path("OUT.mcap", "The nodes' topics, for Foxglove or PlotJuggler.")] = None,
     preset: Preset = None,
@@ -95,6 +98,7 @@ def replay(
     namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
+    wrist_topic: WristTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
@@ -108,7 +112,7 @@ def replay(
     from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
     from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
-    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic, wrist_topic)
     recording = bag_from(bag, settings, start, end)
     description = urdf_from(settings, recording)
     inputs = [*files_of_arm(description, settings), *files_of_estimator(settings), *(params or [])]
@@ -130,6 +134,7 @@ def calibrate(
     namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
+    wrist_topic: WristTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
@@ -137,7 +142,7 @@ def calibrate(
     from contact_flow_filter.cli.inputs import bag_from, settings_from, urdf_from
     from contact_flow_filter.cli.protection import files_of_arm, files_of_estimator, protect
 
-    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic, wrist_topic)
     recording = bag_from(bag, settings, start, end)
     description = urdf_from(settings, recording)
     # The calibration that the settings name is not read, and may be renewed.
@@ -160,6 +165,7 @@ def check(
     namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
+    wrist_topic: WristTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
@@ -167,7 +173,7 @@ def check(
     from contact_flow_filter.cli.check import run_check
     from contact_flow_filter.cli.inputs import bag_from, settings_from
 
-    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic, wrist_topic)
     recording = bag_from(bag, settings, start, end) if bag else None
     raise typer.Exit(0 if run_check(recording, settings, seconds, picture, params or []) else 1)
 
@@ -188,6 +194,7 @@ def mark(
     namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
+    wrist_topic: WristTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
@@ -195,7 +202,7 @@ def mark(
     from contact_flow_filter.cli.inputs import bag_from, settings_from
     from contact_flow_filter.cli.mark import run_mark
 
-    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic, wrist_topic)
     fields = {"name": name, "kind": kind, "radius": radius, "threshold": threshold}
     recording = bag_from(bag, settings, start, end) if bag else None
     run_mark(recording, settings, params or [], regions, fields, presses)
@@ -226,6 +233,7 @@ def evaluate(
     namespace: Namespace = None,
     joint_topic: JointTopic = None,
     wrench_topic: WrenchTopic = None,
+    wrist_topic: WristTopic = None,
     start: Start = 0.0,
     end: End = math.inf,
 ) -> None:
@@ -238,7 +246,7 @@ def evaluate(
     from contact_flow_filter.cli.evaluate import Trial, run_evaluate
     from contact_flow_filter.cli.inputs import bag_from, settings_from
 
-    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic)
+    settings = settings_from(urdf, preset, params, values, namespace, joint_topic, wrench_topic, wrist_topic)
     recording = bag_from(bag, settings, start, end) if bag else None
     run_evaluate(
         recording, settings, params or [], Trial(spots, cues, weight, presses, slack, untouched), out

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from contact_flow_filter.analysis.cautions import Cautions
 from contact_flow_filter.analysis.moments import Moment, moment_of, on_timeline
@@ -12,6 +12,7 @@ from contact_flow_filter.analysis.spells import Blindness
 from contact_flow_filter.cli.console import logger, progress
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.files import replacing, writing
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.recording.bag import Bag
 from contact_flow_filter.recording.feed import feed, with_published_joints
 from contact_flow_filter.recording.margins import margins
@@ -85,17 +86,9 @@ def replayed(bag: Bag, estimator: ContactEstimator) -> Iterator[Moment]:
     return on_timeline(estimated(estimator, bag.messages("Replaying", progress)), *margins(bag))
 
 
-def estimated(estimator: ContactEstimator, messages: Iterable[tuple[bool, Any]]) -> Iterator[Moment]:
+def estimated(estimator: ContactEstimator, messages: Iterable[Heard]) -> Iterator[Moment]:
     gc.freeze()  # else every full collection would go through all that was imported
-    others = estimator.add_other_joints if estimator.mount_joint_names else None
-    fed = feed(
-        estimator.joint_names,
-        messages,
-        estimator.add_wrench,
-        estimator.add_joints,
-        others,
-        lambda: estimator.stamp,
-    )
+    fed = feed(estimator, estimator.arm, estimator.settings, messages)
     return (moment_of(estimator, *answer) for answer in fed)
 
 
@@ -114,5 +107,5 @@ def _open(
         return opened.enter_context(output_bag(path, estimator, settings))
     file = opened.enter_context(path.open("w", newline="", encoding="utf-8"))
     if kind == "torques":
-        return TorqueTable(file, estimator.joint_names, settings.use_base_wrench)
+        return TorqueTable(file, estimator.joint_names, settings)
     return TouchTable(file) if kind == "touches" else SampleTable(file)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from contact_flow_filter.analysis.sensitivity import Sensitivity, TouchTest, sensitivity_of
 from contact_flow_filter.cli.console import progress
 from contact_flow_filter.cli.housekeeping import library_folder
 from contact_flow_filter.files import replacing
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
@@ -18,7 +18,7 @@ from contact_flow_filter.values import Fault
 _EVERY = 0.1  # [s]
 
 
-def tests_during(arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]]) -> list[TouchTest]:
+def tests_during(arm: Arm, settings: Settings, messages: Iterable[Heard]) -> list[TouchTest]:
     """Of the observer as it is set up, with its calibration, while it can see."""
     observer, tests, last = Observer(arm, settings), [], float("inf")
     for _, time, result in observe(observer, arm, settings, messages):

@@ -26,6 +26,11 @@ def set_vector(target: Any, values: Array) -> Any:
     return target
 
 
+def set_wrench(target: Any, values: Array) -> None:
+    force, torque = target.force, target.torque
+    force.x, force.y, force.z, torque.x, torque.y, torque.z = values.tolist()
+
+
 class ContactsMessage:
     """One message that is filled again and again, which costs half of making a new one."""
 

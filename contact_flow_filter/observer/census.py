@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contact_flow_filter.observer.messages import joints_with_effort
+from contact_flow_filter.observer.messages import sensed_joints
 from contact_flow_filter.robot.chains import WHOLE_ARM, choose_chain, undecided_joints
 from contact_flow_filter.robot.tree import Tree
 from contact_flow_filter.robot.urdf import Urdf
@@ -12,16 +12,16 @@ LISTENING = 0.5
 
 
 class Census:
-    def __init__(self, urdf: Urdf) -> None:
-        self._tree = Tree(urdf)
+    def __init__(self, urdf: Urdf, with_effort: bool) -> None:
+        self._tree, self._with_effort = Tree(urdf), with_effort
         self.undecided = undecided_joints(self._tree)
         """Empty if the description alone tells which chain is the arm."""
         self.groups: set[frozenset[str]] = set()
-        """Of those joints, the ones that came with efforts in one message."""
+        """Of those joints, the ones that came in one message, with efforts if those are used."""
 
     def add(self, message: Any) -> None:
         """Anything shaped like a `sensor_msgs/JointState`."""
-        if group := joints_with_effort(message) & self.undecided:
+        if group := sensed_joints(message, self._with_effort) & self.undecided:
             self.groups.add(frozenset(group))
 
     def joints(self) -> tuple[str, ...]:

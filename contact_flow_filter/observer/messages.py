@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from contact_flow_filter.values import Array, Fault
 
+Stream = Literal["joint_states", "base_wrench", "wrist_wrench"]
+"""Named as in `Settings.topics`. The joint states include those of the other joints."""
+Heard = tuple[Stream, Any]
+"""A message, after its stream."""
+
 
 class JointPicker:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._wanted = names
+    def __init__(self, names: Sequence[str], with_effort: bool) -> None:
+        self._wanted, self._with_effort = names, with_effort
         self._names: list[str] | None = None
         self._indices = np.zeros(0, np.int64)
 
-    def pick(self, message: Any) -> tuple[Array, Array, Array | None] | Fault:
+    def pick(self, message: Any) -> tuple[Array, Array | None, Array | None] | Fault:
         """Position, effort and velocity from anything shaped like a `sensor_msgs/JointState`."""
         names = message.name
         if names != self._names:
@@ -28,17 +33,19 @@ class JointPicker:
                 )
             self._names, self._indices = list(names), np.array([names.index(name) for name in self._wanted])
             self._needed = int(self._indices.max()) + 1
-        if len(message.effort) < self._needed:
+        if self._with_effort and len(message.effort) < self._needed:
             return Fault(
                 "no_effort",
                 "The joint states have no effort. A slow republisher often drops it: set topics.joint_states "
-                "to the driver's own fast topic, such as franka/joint_states.",
+                "to the driver's own fast topic, such as franka/joint_states. If the arm has no "
+                "torque sensors, set use_joint_torques:=false and use a sensor under its base.",
             )
         if len(message.position) < self._needed:
             return Fault("no_position", "The joint states have no position. Have the driver publish it.")
         indices = self._indices
         velocity = np.asarray(message.velocity)[indices] if len(message.velocity) >= self._needed else None
-        return np.asarray(message.position)[indices], np.asarray(message.effort)[indices], velocity
+        effort = np.asarray(message.effort)[indices] if self._with_effort else None
+        return np.asarray(message.position)[indices], effort, velocity
 
 
 def positions_of(message: Any) -> dict[str, float]:
@@ -46,9 +53,10 @@ def positions_of(message: Any) -> dict[str, float]:
     return dict(zip(message.name, message.position, strict=False))
 
 
-def joints_with_effort(message: Any) -> set[str]:
-    """A driver gives NaN, or nothing, for a joint that has no torque sensor."""
-    return {name for name, effort in zip(message.name, message.effort, strict=False) if math.isfinite(effort)}
+def sensed_joints(message: Any, with_effort: bool) -> set[str]:
+    """Those with an effort, or else a position. A driver gives NaN, or nothing, where it has no sensor."""
+    values = message.effort if with_effort else message.position
+    return {name for name, value in zip(message.name, values, strict=False) if math.isfinite(value)}
 
 
 def wrench_of(message: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Streaming the joint states and the base wrench out of a bag, of ROS 2 or ROS 1."""
+"""Streaming the joint states and the wrenches out of a bag, of ROS 2 or ROS 1."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from typing import Any
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.messages.decoding import JOINT_STATE, WRENCH_STAMPED
+from contact_flow_filter.observer.messages import Heard, Stream
 from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.recording.bag_file import BagFile, absolute
 from contact_flow_filter.recording.bag_folder import files_of
@@ -31,6 +32,7 @@ class Bag:
     other_joint_topics: tuple[str, ...] = ()
     """Read if the bag has them: a preset names a gripper's topic, with or without a gripper."""
     description_topic: str = "/robot_description"
+    wrist_topic: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end:
@@ -38,22 +40,31 @@ class Bag:
                 f"--start ({self.start:g}) must be at least 0, and less than --end ({self.end:g})."
             )
 
-    def messages(
-        self, title: str = "Reading", progress: Progress = no_progress
-    ) -> Iterator[tuple[bool, Any]]:
-        """In the order recorded: whether it is a joint state, and the message."""
+    def messages(self, title: str = "Reading", progress: Progress = no_progress) -> Iterator[Heard]:
+        """In the order recorded."""
         topics = {self._required(self.joint_topic, JOINT_STATE, "--joint-topic or --namespace.")}
         topics |= {(absolute(topic), JOINT_STATE) for topic in self.other_joint_topics}
+        streams: dict[str, Stream] = {topic: "joint_states" for topic, _ in topics}
         if self.wrench_topic is not None:
             remedy = "--wrench-topic, or pass -p use_base_wrench:=false if the arm has no base sensor."
             topics.add(self._required(self.wrench_topic, WRENCH_STAMPED, remedy))
+            streams[absolute(self.wrench_topic)] = "base_wrench"
+        if self.wrist_topic is not None:
+            remedy = "--wrist-topic, or leave wrist_sensor.link empty if the arm has no wrist sensor."
+            topics.add(self._required(self.wrist_topic, WRENCH_STAMPED, remedy))
+            if absolute(self.wrist_topic) in streams:
+                raise RecordingError(
+                    f"{self.wrist_topic} is named for both the base and the wrist sensor. "
+                    "If the arm has no base sensor, pass -p use_base_wrench:=false."
+                )
+            streams[absolute(self.wrist_topic)] = "wrist_wrench"
         first, last = self.window()
         records, reached = self.read(topics, first, last), first
         step = max(10**9, (last - first) // 10**4)  # a clock that is set while recording jumps by decades
         for until in progress(range(first + step, last + step, step), title):
             while reached < until and (batch := list(islice(records, _BATCH))):
                 reached = batch[-1][0]
-                yield from [(kind == JOINT_STATE, message) for _, kind, message in batch]
+                yield from [(streams[topic], message) for _, topic, message in batch]
 
     def description(self) -> tuple[str, str]:
         """The topic and the text of the URDF that held from `start` to `end`."""

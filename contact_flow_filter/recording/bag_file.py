@@ -54,7 +54,7 @@ class BagFile:
         """[ns], just after the last message."""
 
     def messages(self, topics: set[tuple[str, str]], start: int, stop: int) -> Iterator[tuple[int, str, Any]]:
-        """The time of recording [ns], the type and the message, on these pairs of a topic and a type."""
+        """The time of recording [ns], the topic and the message, on these pairs of a topic and a type."""
         if not (connections := [c for c in self.connections if (absolute(c.topic), c.msgtype) in topics]):
             return
         for connection in connections:
@@ -62,12 +62,13 @@ class BagFile:
                 raise RecordingError(
                     f"{self.path} has {connection.topic} as '{encoding}'. Record it in ROS's own 'cdr'."
                 )
+        names = {connection.topic: absolute(connection.topic) for connection in connections}
         decode = {kind: self._decoder(kind) for _, kind in topics}
         with self._diagnosing():
             for connection, time, data in self._reader.messages(connections, start, stop):
                 if data[:4] == _ZSTD and not self._ros1:  # no CDR starts so
                     data = zstd.decompress(data)
-                yield time, connection.msgtype, decode[connection.msgtype](data)
+                yield time, names[connection.topic], decode[connection.msgtype](data)
 
     def _decoder(self, kind: str) -> Callable[[bytes], Any]:
         if self._ros1:

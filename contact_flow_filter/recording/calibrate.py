@@ -1,7 +1,7 @@
 """Fitting the observer's error model to contact-free motion."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.bands import BASE, JOINTS, LOAD, POSITION, SLOW, WRIST
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.error_model import Layout, layout_of
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.observer.plausibility import diagnose
@@ -58,7 +59,7 @@ class Fit(NamedTuple):
     warnings: list[str]
 
 
-def learn_from(arm: Arm, settings: Settings, messages: Iterable[tuple[bool, Any]]) -> Run:
+def learn_from(arm: Arm, settings: Settings, messages: Iterable[Heard]) -> Run:
     """Run the observer from the URDF alone, with every sample taken as untouched."""
     observer = Observer(arm, settings.model_copy(update={"calibration": ""}))
     observer.trusting = True
@@ -100,6 +101,11 @@ def named_faults(records: list[Record], at: Layout) -> Iterator[Fault]:
         if np.linalg.norm(load) > len(load) ** 0.5
     )
     yield from dict.fromkeys(filter(None, found))
+
+
+def torque_channels(arm: Arm, settings: Settings) -> slice:
+    """Those by which a model is judged: the joints' torques, or else the base's moments."""
+    return slice(WRENCH, WRENCH + arm.joint_count) if settings.use_joint_torques else slice(3, WRENCH)
 
 
 def calibrate(arm: Arm, settings: Settings, run: Run) -> Fit:
@@ -145,17 +151,15 @@ def _warnings(arm: Arm, settings: Settings, run: Run, before: Array, after: Arra
     rng, rest, doubts = np.random.default_rng(0), np.zeros(arm.joint_count), []
     count = dynamics.parameters.size
     covariance = run.estimate.covariance[-count:, -count:]
+    torques = torque_channels(arm, settings)
     for _ in range(50):
-        regressor = dynamics.regressor(rng.uniform(arm.lower, arm.upper), rest, rest)[
-            dynamics.joints, -count:
-        ]
+        regressor = dynamics.regressor(rng.uniform(arm.lower, arm.upper), rest, rest)[torques, -count:]
         doubts.append(np.sqrt(np.trace(regressor @ covariance @ regressor.T)))
     if not still and np.median(doubts) > _POOR_COVERAGE:
         yield (
             f"The motion was too poor to fix the model far from the recorded poses, where it may be "
             f"{np.median(doubts):.1f} N·m off. Record longer, over more of the workspace."
         )
-    torques = dynamics.joints if settings.use_joint_torques else slice(3, WRENCH)
     before, after = before[torques], after[torques]
     if np.linalg.norm(after) > max(1.2 * np.linalg.norm(before), 0.5) or after.max() > 1.5:
         yield "The fit is poor on held-out data. Make sure that nothing touched the arm, and run 'check'."

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.error_model import layout_of
-from contact_flow_filter.observer.messages import Clock
+from contact_flow_filter.observer.messages import Clock, Heard
 from contact_flow_filter.observer.observer import Observer
-from contact_flow_filter.recording.calibrate import Record, learn_from, named_faults
+from contact_flow_filter.recording.calibrate import Record, learn_from, named_faults, torque_channels
 from contact_flow_filter.recording.feed import observe
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams.stamps import SLOWEST
-from contact_flow_filter.values import WRENCH, Fault
+from contact_flow_filter.values import Fault
 
-Messages = Sequence[tuple[bool, Any]]
+Messages = Sequence[Heard]
 _TOLERATED = 0.01  # share of the samples at which the estimator may be wrong, or blind for a cause
 _SETTLING = 0.1  # and at which it may be settling, after its start
 _START = 0.5  # [s]
@@ -45,15 +45,12 @@ class Trial(NamedTuple):
 def inspect(arm: Arm, settings: Settings, messages: Messages) -> Iterator[Finding]:
     """Later findings build on earlier ones, so they stop where the data are of no use."""
     clock, wanted = Clock(), set(arm.joint_names)
-    joints = [message for is_joints, message in messages if is_joints]
-    own = [message for message in joints if wanted.intersection(message.name)] or joints
-    times = {"joint states": np.array([clock.seconds(message.header.stamp) for message in own])}
-    if settings.use_base_wrench:
-        times["base wrench"] = np.array(
-            [clock.seconds(m.header.stamp) for is_joints, m in messages if not is_joints]
-        )
-    for subject, stamps in times.items():
-        yield _timing(subject, stamps)
+    joints = [message for stream, message in messages if stream == "joint_states"]
+    streams = {"joint states": [message for message in joints if wanted.intersection(message.name)] or joints}
+    for name in ["base_wrench"] * settings.use_base_wrench + ["wrist_wrench"] * (arm.wrist_pose is not None):
+        streams[name.replace("_", " ")] = [message for stream, message in messages if stream == name]
+    for subject, own in streams.items():
+        yield _timing(subject, np.array([clock.seconds(message.header.stamp) for message in own]))
     try:
         trial = _try_out(arm, settings, messages)
     except RecordingError as error:
@@ -122,7 +119,7 @@ def _set_up(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -
         yield from (Finding("FAULT", "set-up", text) for text in named)
         return
     loads = np.array([record.load for record in records])
-    if np.linalg.norm(loads[:, WRENCH:], axis=1).max() < 3.0:
+    if np.linalg.norm(loads[:, torque_channels(arm, settings)], axis=1).max() < 3.0:
         yield Finding(
             "note", "set-up", "The joints bear no load, so a wrong sign would not show. Bend the arm."
         )
@@ -134,7 +131,7 @@ def _set_up(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -
     else:
         rest = ", gravity and the base sensor's pose" if settings.use_base_wrench else " and gravity"
         yield Finding("ok", "set-up", f"The signs{rest} fit the motion.")
-    yield _model_fit(trial, records, arm)
+    yield _model_fit(trial, records, arm, settings)
 
 
 def _timing(subject: str, stamps: np.ndarray) -> Finding:
@@ -164,11 +161,15 @@ def _timing(subject: str, stamps: np.ndarray) -> Finding:
     return Finding("ok", subject, text)
 
 
-def _model_fit(trial: Trial, records: list[Record], arm: Arm) -> Finding:
+def _model_fit(trial: Trial, records: list[Record], arm: Arm, settings: Settings) -> Finding:
     if trial.setup_faults:
         return Finding("FAULT", "model fit", trial.setup_faults[0])
-    errors = np.sqrt(np.mean([record.residual[WRENCH:] ** 2 for record in records], axis=0))
-    text = f"The URDF is up to {errors.max():.2f} N·m RMS off, at {arm.joint_names[errors.argmax()]}."
+    errors = np.array([record.residual[torque_channels(arm, settings)] for record in records])
+    if not settings.use_joint_torques:
+        errors -= errors.mean(axis=0)  # the sensor may be tared
+    errors = np.sqrt(np.mean(errors**2, axis=0))
+    worst = arm.joint_names[errors.argmax()] if settings.use_joint_torques else "the base"
+    text = f"The URDF is up to {errors.max():.2f} N·m RMS off, at {worst}."
     if trial.touched > _TOLERATED:
         advice = "If nothing touched it, run 'calibrate' and set the parameter calibration."
         return Finding(

@@ -63,6 +63,9 @@ class OutputBag:
         self._header = header = self._contacts.header
         self._torque = TYPES.JointState(header=header, name=list(estimator.joint_names))
         self._wrench = TYPES.WrenchStamped(header=header)
+        self._wrist = TYPES.WrenchStamped(
+            header=TYPES.Header(stamp=header.stamp, frame_id=settings.wrist_sensor.link)
+        )
         self._joys = JoyMessages(TYPES)
         self._epoch: int | None = None
         self._now = 0
@@ -98,12 +101,17 @@ class OutputBag:
         pass
 
     def _write_residual(self, moment: Moment) -> None:
-        self._torque.position, self._torque.effort = moment.position, moment.torque
+        self._torque.position = moment.position
+        if moment.torque is not None:
+            self._torque.effort = moment.torque
         self._write("/external_torque", self._torque)
-        if moment.wrench is not None:
-            outputs.set_vector(self._wrench.wrench.force, moment.wrench[:3])
-            outputs.set_vector(self._wrench.wrench.torque, moment.wrench[3:])
-            self._write("/external_wrench", self._wrench)
+        for topic, message, wrench in (
+            ("/external_wrench", self._wrench, moment.wrench),
+            ("/external_wrist_wrench", self._wrist, moment.wrist),
+        ):
+            if wrench is not None:
+                outputs.set_wrench(message.wrench, wrench)
+                self._write(topic, message)
 
     def _display(self, moment: Moment) -> None:
         arm = self._estimator.arm

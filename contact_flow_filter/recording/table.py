@@ -8,6 +8,7 @@ from typing import TextIO
 
 from contact_flow_filter.analysis.moments import Moment
 from contact_flow_filter.analysis.touches import Touch, TouchLog
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import Contact, Fault
 
 _WHERE = (
@@ -28,7 +29,7 @@ _WHERE = (
 )
 COLUMNS = ("stamp", "id", "link", *_WHERE, "fault")
 TOUCH_COLUMNS = ("stamp", "id", "link", *_WHERE, "start", "duration", "force", "peak_force", "link_share")
-_BASE = ("base_fx", "base_fy", "base_fz", "base_tx", "base_ty", "base_tz")
+_WRENCH = ("fx", "fy", "fz", "tx", "ty", "tz")
 # A whole row is formatted in one step, which is quicker than cell by cell.
 _CONTACT = "%d,%s,%.5f,%.5f,%.5f,%.3f,%.3f,%.3f,%.3f,%s,%.3f,%.3f,%.3f,%.5f,%.5f,%.5f"
 _NO_CONTACT = "-1" + "," * _CONTACT.count(",")
@@ -83,13 +84,16 @@ class TouchTable(_Table):
 class TorqueTable(_Table):
     """A row for each sample."""
 
-    def __init__(self, file: TextIO, joint_names: Sequence[str], with_base: bool) -> None:
-        names = [*joint_names, *(_BASE if with_base else ())]
+    def __init__(self, file: TextIO, joint_names: Sequence[str], settings: Settings) -> None:
+        sensors = ["base"] * settings.use_base_wrench + ["wrist"] * bool(settings.wrist_sensor.link)
+        names = list(joint_names) * settings.use_joint_torques
+        names += [f"{sensor}_{axis}" for sensor in sensors for axis in _WRENCH]
         super().__init__(file, ["stamp", *names, "fault"])
         self._numbers, self._blanks = "%.4f," * len(names), "," * len(names)
 
     def add(self, moment: Moment) -> None:
-        values = [x for part in (moment.torque, moment.wrench) if part is not None for x in part.tolist()]
+        parts = moment.torque, moment.wrench, moment.wrist
+        values = [x for part in parts if part is not None for x in part.tolist()]
         cells = self._numbers % tuple(values) if values else self._blanks
         fault = moment.result.name if isinstance(moment.result, Fault) else ""
         self._write(f"{_seconds(moment.stamp)},{cells}{fault}\n")

@@ -9,7 +9,7 @@ function armView(canvas, arm) {
   }
   const program = gl.createProgram();
   for (const [kind, source] of [
-    [gl.VERTEX_SHADER, `in vec4 vertex; uniform mat4 poses[${arm.twists.length + 1}], camera; uniform vec2 lens;
+    [gl.VERTEX_SHADER, `in vec4 vertex; uniform mat4 poses[${arm.placements.length + 1}], camera; uniform vec2 lens;
       out vec3 seen;
       void main() {
         seen = (camera * poses[int(vertex.w)] * vec4(vertex.xyz, 1)).xyz;
@@ -69,6 +69,7 @@ function armView(canvas, arm) {
       const placed = found[j].multiply(new DOMMatrix(arm.placements[j])).translate(...slide.map((x) => x * travel));
       found.push(placed.rotateAxisAngle(...axis, Math.hypot(...axis) * travel * degrees));
     });
+    if (found.length <= arm.placements.length) found.push(found.at(-1)); // beyond a wrist sensor
     return found;
   }
 

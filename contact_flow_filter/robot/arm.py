@@ -1,5 +1,6 @@
 """A serial arm: its chain of joints, and the rigid bodies between them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -8,12 +9,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pinocchio as pin
 
-from contact_flow_filter.errors import RobotError
+from contact_flow_filter.errors import RobotError, SettingsError
 from contact_flow_filter.robot.chains import choose_chain
 from contact_flow_filter.robot.kinematics import Chain
 from contact_flow_filter.robot.tree import Joint, Tree
-from contact_flow_filter.robot.urdf import Urdf, mass_of, numbers, origin_of
-from contact_flow_filter.settings import Settings
+from contact_flow_filter.robot.urdf import Urdf, mass_of, numbers, origin_of, pose_from
+from contact_flow_filter.settings import Settings, Tool
 from contact_flow_filter.values import Array
 
 MAX_JOINTS = 12
@@ -62,6 +63,10 @@ class Arm:
             if joint.name in self.joint_names:
                 placements.append(self.links[joint.child][1])
                 self.links[joint.child] = body + 1, np.eye(4)
+        self.last_link = wrist_link or chain[-1].child
+        """The first link of the last body."""
+        self.tool: Tool | None = None
+        """A shape that is attached to the last body. It is then the last of `links`."""
         self.wrist_pose = self._part_tool(tree, wrist_link) if wrist_link else None
         """Of the wrist sensor in the tool's body; None without one."""
         placements += [np.eye(4)] * bool(wrist_link)
@@ -80,7 +85,27 @@ class Arm:
 
     @classmethod
     def of(cls, urdf: Urdf, settings: Settings) -> "Arm":
-        return cls(urdf, settings.joints, settings.wrist_sensor.link)
+        return cls(urdf, settings.joints, settings.wrist_sensor.link).with_tool(settings.tool)
+
+    def with_tool(self, tool: Tool) -> "Arm":
+        """The same arm, with this tool in place of any other. It has no mass, so the dynamics stay."""
+        arm = copy.copy(self)
+        arm.links = {name: at for name, at in self.links.items() if not self.tool or name != self.tool.name}
+        arm.tool = tool if tool.shape.strip() else None
+        if not arm.tool:
+            return arm
+        if tool.name in arm.links:
+            raise SettingsError(
+                f"tool.name is '{tool.name}', which is a link of the arm. Choose another name."
+            )
+        last = [name for name, (body, _) in arm.links.items() if body == self.body_count - 1]
+        if (link := tool.link or self.last_link) not in last:
+            raise SettingsError(
+                f"tool.link is '{link}', which is not at the arm's end. Name one of {', '.join(last[:30])}."
+            )
+        body, pose = arm.links[link]
+        arm.links[tool.name] = body, pose @ pose_from(np.array(tool.xyz), np.array(tool.rpy))
+        return arm
 
     @property
     def joint_count(self) -> int:

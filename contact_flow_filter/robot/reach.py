@@ -23,6 +23,7 @@ class Reach:
         self._casters = {body: RayMeshIntersector(mesh) for body, mesh in meshes.items()}
         positions = np.linspace(arm.lower, arm.upper, 2 * _POSES + 1)[1::2]
         self._poses = [body_poses(*arm.chain, np.array(position)) for position in positions]
+        self._last = arm.joint_count  # what a wrist sensor carries moves as one with that joint's body
         self._up = None
         if 0 in meshes and 1 in meshes:
             first = self._poses[0][1]
@@ -57,11 +58,17 @@ class Reach:
         escaped = np.zeros(len(origins), bool)
         for poses in self._poses:
             rays = np.flatnonzero(~blocked & ~escaped)
-            for other in self._casters.keys() & {body - 2, body - 1, body + 1, body + 2}:
+            for other in self._around(body):
                 body_to_other = np.linalg.inv(poses[other]) @ poses[body]
                 rays = rays[~self._hits(other, body_to_other, origins[rays], directions[rays])]
             escaped[rays] = True
         return escaped
+
+    def _around(self, body: int) -> list[int]:
+        last = self._last
+        return [
+            other for other in self._casters if other != body and abs(min(other, last) - min(body, last)) <= 2
+        ]
 
     def _hits(self, body: int, transform: Array, origins: Array, directions: Array) -> Array:
         if not len(origins):

@@ -31,8 +31,8 @@ def skin_of(arm: Arm, shapes: Sequence[Shape], progress: Progress = no_progress)
         links[shape.link].append(Part(shape, shape.mesh()))
     parts = [own for own in links.values() if not _is_furniture(arm, own)]
     for own in parts:
-        visible[own[0].shape.body] += [mesh for shape, mesh in own if shape.visible and mesh.area > 0]
-    doubtful = {own[0].shape.body for own in parts if not own[0].shape.visible}
+        visible[_rigid(arm, own)] += [mesh for shape, mesh in own if shape.visible and mesh.area > 0]
+    doubtful = {_rigid(arm, own) for own in parts if not own[0].shape.visible}
     probes = {
         body: trimesh.sample.sample_surface(trimesh.util.concatenate(visible[body]), _PROBES, seed=0)[0]
         for body in doubtful
@@ -41,11 +41,14 @@ def skin_of(arm: Arm, shapes: Sequence[Shape], progress: Progress = no_progress)
     return [
         part
         for own in parts
-        if own[0].shape.visible
-        or own[0].shape.body not in probes
-        or not _hides(own, probes[own[0].shape.body])
+        if own[0].shape.visible or _rigid(arm, own) not in probes or not _hides(own, probes[_rigid(arm, own)])
         for part in own
     ]
+
+
+def _rigid(arm: Arm, parts: Sequence[Part]) -> int:
+    """A link's body, as it would be without a wrist sensor."""
+    return min(parts[0].shape.body, arm.joint_count)
 
 
 def _is_furniture(arm: Arm, parts: Sequence[Part]) -> bool:

@@ -147,7 +147,7 @@ class ArmNode(Node):
             self._unready = joints
             return
         self._drop_arm()
-        arm = Arm(finder.urdf, joints)
+        arm = Arm.of(finder.urdf, self.settings.model_copy(update={"joints": tuple(joints)}))
         self.prepare(arm)
         self._unready = None
         gc.freeze()

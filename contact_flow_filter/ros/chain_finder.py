@@ -20,8 +20,9 @@ class ChainFinder:
 
     def __init__(self, node: Node, urdf: Urdf, settings: Settings) -> None:
         self.urdf, self._node, self._given = urdf, node, settings.joints
-        self._census, self._subscription = Census(urdf), None
+        self._census, self._subscription = Census(urdf, settings.use_joint_torques), None
         self._heard_at = math.inf
+        self._awaited = "joint states with efforts" if settings.use_joint_torques else "joint states"
         if self._census.undecided and not settings.joints:
             topic = settings.topics.joint_states
             self._subscription = node.create_subscription(JointState, topic, self._census.add, qos.INPUT)
@@ -35,7 +36,7 @@ class ChainFinder:
         if time.monotonic() - self._heard_at < LISTENING:
             return Fault(
                 "no_joint_states",
-                f"Waiting for joint states with efforts on {self._subscription.topic_name}, to tell which "
+                f"Waiting for {self._awaited} on {self._subscription.topic_name}, to tell which "
                 "joints are the arm. Start the driver, or set topics.joint_states.",
             )
         try:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.ros.main import ros_session
 from contact_flow_filter.settings import Settings
@@ -14,7 +15,7 @@ _DISCOVERY = 3.0  # [s] to wait for the first message
 _SILENCE = 10.0  # [s] after which a driver counts as gone
 
 
-def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], Urdf | None]:
+def listen(settings: Settings, seconds: float) -> tuple[list[Heard], Urdf | None]:
     """The messages, as `Bag.messages` gives them, and the URDF if no file is named."""
     with ros_session([]) as executor:
         from rclpy.node import Node
@@ -23,7 +24,7 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
         from contact_flow_filter.ros import qos
 
         node, topics = Node("contact_check"), settings.topics
-        messages: list[tuple[bool, Any]] = []
+        messages: list[Heard] = []
         texts: list[str] = []
         _subscribe(node, settings, messages.append)
         node.create_subscription(
@@ -44,14 +45,20 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
         executor.shutdown()
         node.destroy_node()
 
-    heard = {is_joint_state for is_joint_state, _ in messages}
+    heard = {stream for stream, _ in messages}
     for name, kind, missing, otherwise in (
-        ("joint_states", "JointState", True not in heard, "start the driver"),
+        ("joint_states", "JointState", "joint_states" not in heard, "start the driver"),
         (
             "base_wrench",
             "WrenchStamped",
-            settings.use_base_wrench and False not in heard,
+            settings.use_base_wrench and "base_wrench" not in heard,
             "set use_base_wrench:=false",
+        ),
+        (
+            "wrist_wrench",
+            "WrenchStamped",
+            settings.wrist_sensor.link and "wrist_wrench" not in heard,
+            "leave wrist_sensor.link empty",
         ),
         ("robot_description", "String", not (settings.urdf or texts), "give --urdf FILE"),
     ):
@@ -64,12 +71,12 @@ def listen(settings: Settings, seconds: float) -> tuple[list[tuple[bool, Any]], 
     return messages, None if settings.urdf else Urdf.from_text(texts[-1], topics.robot_description)
 
 
-def stream(settings: Settings) -> Generator[tuple[bool, Any], None, None]:
+def stream(settings: Settings) -> Generator[Heard, None, None]:
     """The same messages as they come, until it is closed."""
     with ros_session([]) as executor:
         from rclpy.node import Node
 
-        node, waiting = Node("contact_listener"), deque[tuple[bool, Any]]()
+        node, waiting = Node("contact_listener"), deque[Heard]()
         _subscribe(node, settings, waiting.append)
         executor.add_node(node)
         try:
@@ -77,9 +84,8 @@ def stream(settings: Settings) -> Generator[tuple[bool, Any], None, None]:
             while time.monotonic() < end:
                 executor.spin_once(timeout_sec=0.1)
                 while waiting:
-                    is_joint_state, message = waiting.popleft()
-                    yield is_joint_state, message
-                    end = time.monotonic() + _SILENCE if is_joint_state else end
+                    yield (heard := waiting.popleft())
+                    end = time.monotonic() + _SILENCE if heard[0] == "joint_states" else end
         finally:
             executor.shutdown()
             node.destroy_node()
@@ -88,7 +94,7 @@ def stream(settings: Settings) -> Generator[tuple[bool, Any], None, None]:
     )
 
 
-def _subscribe(node: Any, settings: Settings, take: Callable[[tuple[bool, Any]], None]) -> None:
+def _subscribe(node: Any, settings: Settings, take: Callable[[Heard], None]) -> None:
     from geometry_msgs.msg import WrenchStamped
     from sensor_msgs.msg import JointState
 
@@ -96,5 +102,9 @@ def _subscribe(node: Any, settings: Settings, take: Callable[[tuple[bool, Any]],
 
     topics = settings.topics
     for topic in (topics.joint_states, *topics.other_joint_states):
-        node.create_subscription(JointState, topic, lambda m: take((True, m)), qos.INPUT)
-    node.create_subscription(WrenchStamped, topics.base_wrench, lambda m: take((False, m)), qos.INPUT)
+        node.create_subscription(JointState, topic, lambda m: take(("joint_states", m)), qos.INPUT)
+    node.create_subscription(WrenchStamped, topics.base_wrench, lambda m: take(("base_wrench", m)), qos.INPUT)
+    if settings.wrist_sensor.link:
+        node.create_subscription(
+            WrenchStamped, topics.wrist_wrench, lambda m: take(("wrist_wrench", m)), qos.INPUT
+        )

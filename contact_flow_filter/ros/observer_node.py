@@ -1,4 +1,4 @@
-"""`contact_observer`: joint states and the base wrench in, external torques and wrench out."""
+"""`contact_observer`: joint states and wrenches in, external torques and wrenches out."""
 
 from typing import Any
 
@@ -6,17 +6,16 @@ from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
-from contact_flow_filter.messages.outputs import set_vector
+from contact_flow_filter.messages.outputs import set_wrench
+from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
-from contact_flow_filter.observer.mounted import MountedObserver
 from contact_flow_filter.observer.observer import Observer, rehearse
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.mount import wrench_in_root
 from contact_flow_filter.ros import qos
 from contact_flow_filter.ros.base import ArmNode
 from contact_flow_filter.ros.link import Link
 from contact_flow_filter.ros.meter import Meter
-from contact_flow_filter.values import WRENCH, Fault, Observation
+from contact_flow_filter.values import Fault, Observation
 
 
 class ObserverNode(ArmNode):
@@ -27,14 +26,17 @@ class ObserverNode(ArmNode):
         self._observer: Observer | None = None
         self._kept: Observer | None = None  # a description of the same arm must not cost what was learnt
         self._stamps, self._joints, self._wrenches = Clock(), Meter(), Meter()
+        self._wrists = Meter()
         self._fault: Fault | None = None
         self._unmatched: Fault | None = None
-        self._torque, self._wrench = JointState(), WrenchStamped()
+        self._torque, self._wrench, self._wrist = JointState(), WrenchStamped(), WrenchStamped()
+        self._wrist.header.frame_id = self.settings.wrist_sensor.link
         self._link = link
         link.open_sender(self)
         self._torque_out = self.create_publisher(JointState, "external_torque", qos.OUTPUT)
         self._wrench_out = self.create_publisher(WrenchStamped, "external_wrench", qos.OUTPUT)
-        self._torque_wanted = self._wrench_wanted = False
+        self._wrist_out = self.create_publisher(WrenchStamped, "external_wrist_wrench", qos.OUTPUT)
+        self._torque_wanted = self._wrench_wanted = self._wrist_wanted = False
         self.create_service(
             Trigger, "contacts/zero", lambda _, response: self._serve(Observer.zero, response)
         )
@@ -47,6 +49,8 @@ class ObserverNode(ArmNode):
             self.listen(JointState, topic, self._on_other_joints)
         if self.settings.use_base_wrench:
             self.listen(WrenchStamped, self.settings.topics.base_wrench, self._on_wrench)
+        if self.settings.wrist_sensor.link:
+            self.listen(WrenchStamped, self.settings.topics.wrist_wrench, self._on_wrist_wrench)
 
     def prepare(self, arm: Arm) -> None:
         if self._kept and self._kept.models(arm):
@@ -54,8 +58,8 @@ class ObserverNode(ArmNode):
         else:
             observer = self._kept = Observer(arm, self.settings)
             rehearse(arm, self.progress)
-        self._mounted = MountedObserver(observer, arm, self.settings)
-        self._observer, self._picker = observer, JointPicker(arm.joint_names)
+        self._intake = Intake(observer, arm, self.settings)
+        self._observer, self._picker = observer, JointPicker(arm.joint_names, self.settings.use_joint_torques)
         self._torque.name = list(arm.joint_names)
         self._torque.header.frame_id = self._wrench.header.frame_id = arm.root_link
 
@@ -64,7 +68,8 @@ class ObserverNode(ArmNode):
 
     def fault(self) -> Fault | None:
         self._torque_wanted = self._torque_out.get_subscription_count() > 0
-        self._wrench_wanted = self._wrench_out.get_subscription_count() > 0 and self.settings.use_base_wrench
+        self._wrench_wanted = self._wrench_out.get_subscription_count() > 0
+        self._wrist_wanted = self._wrist_out.get_subscription_count() > 0
         if not self._joints.stale:
             return self._fault
         topic = self.resolve_topic_name(self.settings.topics.joint_states)
@@ -81,7 +86,12 @@ class ObserverNode(ArmNode):
         self._link.send_fault(fault)
 
     def figures(self, seconds: float) -> dict[str, str]:
-        return self._joints.figures("joint states", seconds) | self._wrenches.figures("base wrench", seconds)
+        figures = self._joints.figures("joint states", seconds) | self._wrenches.figures(
+            "base wrench", seconds
+        )
+        return figures | (
+            self._wrists.figures("wrist wrench", seconds) if self.settings.wrist_sensor.link else {}
+        )
 
     def settings_changed(self) -> None:
         if self._kept:
@@ -102,9 +112,15 @@ class ObserverNode(ArmNode):
         if self._observer:
             self._observer.add_wrench(time, wrench_of(message))
 
+    def _on_wrist_wrench(self, message: WrenchStamped) -> None:
+        time = self._stamps.seconds(message.header.stamp)
+        self._wrists.tick(time)
+        if self._observer:
+            self._observer.add_wrist_wrench(time, wrench_of(message))
+
     def _on_other_joints(self, message: JointState) -> None:
-        if self._observer and self._mounted.joint_names:
-            self._mounted.add_other_joints(self._stamps.seconds(message.header.stamp), positions_of(message))
+        if self._observer and self._intake.other_joint_names:
+            self._intake.add_other_joints(self._stamps.seconds(message.header.stamp), positions_of(message))
 
     def _on_joints(self, message: JointState) -> None:
         if not self._observer:
@@ -117,7 +133,7 @@ class ObserverNode(ArmNode):
         stamp = message.header.stamp
         time = self._stamps.seconds(stamp)
         self._joints.tick(time)
-        result = picked if isinstance(picked, Fault) else self._mounted.add_joints(time, *picked)
+        result = picked if isinstance(picked, Fault) else self._intake.add_joints(time, *picked)
         self._unmatched = None
         if isinstance(result, Fault):
             self._fault = result
@@ -125,21 +141,24 @@ class ObserverNode(ArmNode):
         self._fault = None
         if result.time != time:
             stamp.sec, stamp.nanosec = divmod(self._stamps.nanoseconds(result.time), 10**9)
-        self._link.send(stamp.sec, stamp.nanosec, result, self._mounted.pose)
+        self._link.send(stamp.sec, stamp.nanosec, result, self._intake.pose)
         self._publish_residual(result, stamp)
 
     def _publish_residual(self, observation: Observation, stamp: Any) -> None:
+        intake = self._intake
         if self._torque_wanted:
-            torque = self._torque
-            torque.header.stamp.sec, torque.header.stamp.nanosec = stamp.sec, stamp.nanosec
-            torque.position, torque.effort = (
-                observation.position.tolist(),
-                observation.residual[-len(observation.position) :].tolist(),
-            )
-            self._torque_out.publish(torque)
-        if self._wrench_wanted:
-            self._wrench.header.stamp.sec, self._wrench.header.stamp.nanosec = stamp.sec, stamp.nanosec
-            wrench = wrench_in_root(self._mounted.pose, observation.residual[:WRENCH])
-            set_vector(self._wrench.wrench.force, wrench[:3])
-            set_vector(self._wrench.wrench.torque, wrench[3:])
-            self._wrench_out.publish(self._wrench)
+            torque = intake.external_torque(observation)
+            self._torque.position = observation.position.tolist()
+            self._torque.effort = [] if torque is None else torque.tolist()
+            self._torque_out.publish(_stamped(self._torque, stamp))
+        if self._wrench_wanted and (wrench := intake.external_wrench(observation)) is not None:
+            set_wrench(self._wrench.wrench, wrench)
+            self._wrench_out.publish(_stamped(self._wrench, stamp))
+        if self._wrist_wanted and (wrench := intake.external_wrist_wrench(observation)) is not None:
+            set_wrench(self._wrist.wrench, wrench)
+            self._wrist_out.publish(_stamped(self._wrist, stamp))
+
+
+def _stamped(message: Any, stamp: Any) -> Any:
+    message.header.stamp.sec, message.header.stamp.nanosec = stamp.sec, stamp.nanosec
+    return message

@@ -22,7 +22,7 @@ from std_msgs.msg import Float64MultiArray, String
 
 from contact_flow_filter.errors import RobotError, SettingsError
 from contact_flow_filter.files import reference_urdf
-from contact_flow_filter.messages.outputs import ContactsMessage, set_vector
+from contact_flow_filter.messages.outputs import ContactsMessage, set_wrench
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface_cache import load_surface
 from contact_flow_filter.robot.urdf import Urdf
@@ -53,7 +53,7 @@ class SimArmNode(Node):
         parameters = parameters | ros_parameters(self, _Options.model_fields)
         self._options = options = _take_options(parameters)
         self._settings = settings = Settings.from_parameters(parameters)
-        self._arm = arm = Arm(Urdf.from_file(settings.urdf or reference_urdf()), settings.joints)
+        self._arm = arm = Arm.of(Urdf.from_file(settings.urdf or reference_urdf()), settings)
         self._steering = np.zeros(arm.joint_count)
         self._stop, self._answered = threading.Event(), threading.Event()
 
@@ -63,6 +63,8 @@ class SimArmNode(Node):
         self._joints_out = self.create_publisher(JointState, topics.joint_states, qos.OUTPUT)
         if settings.use_base_wrench:
             self._wrench_out = self.create_publisher(WrenchStamped, topics.base_wrench, qos.OUTPUT)
+        if settings.wrist_sensor.link:
+            self._wrist_out = self.create_publisher(WrenchStamped, topics.wrist_wrench, qos.OUTPUT)
         self._truth_out = self.create_publisher(MultiDOFJointState, "true_contacts", qos.OUTPUT)
         self.create_subscription(Float64MultiArray, "joint_velocity_command", self._on_command, qos.INPUT)
         if options.await_contacts:
@@ -118,6 +120,8 @@ class SimArmNode(Node):
         joints, wrench = JointState(name=self._arm.joint_names), WrenchStamped()
         truth = ContactsMessage(TYPES, self._arm.root_link)
         wrench.header = joints.header = truth.header
+        wrist = WrenchStamped()
+        wrist.header.stamp, wrist.header.frame_id = truth.header.stamp, settings.wrist_sensor.link
         epoch, start = self.get_clock().now().nanoseconds, time.monotonic()
         for sample in samples:
             ahead = start + sample.time - time.monotonic()
@@ -129,13 +133,15 @@ class SimArmNode(Node):
             contacts = truth.fill(sec, nanosec, sample.contacts)
             joints.position = sample.position.tolist()
             joints.velocity = [] if sample.velocity is None else sample.velocity.tolist()
-            joints.effort = (settings.effort_sign * sample.effort).tolist()
+            if settings.use_joint_torques:
+                joints.effort = (settings.effort_sign * sample.effort).tolist()
             self._joints_out.publish(joints)
             if settings.use_base_wrench and sample.wrench is not None:
-                load = settings.wrench_sensor.sign * sample.wrench
-                set_vector(wrench.wrench.force, load[:3])
-                set_vector(wrench.wrench.torque, load[3:])
+                set_wrench(wrench.wrench, settings.wrench_sensor.sign * sample.wrench)
                 self._wrench_out.publish(wrench)
+            if sample.wrist is not None:
+                set_wrench(wrist.wrench, settings.wrist_sensor.sign * sample.wrist)
+                self._wrist_out.publish(wrist)
             if self._truth_out.get_subscription_count():
                 self._truth_out.publish(contacts)
 

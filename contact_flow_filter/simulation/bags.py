@@ -9,37 +9,45 @@ from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from contact_flow_filter.observer.messages import Heard
 from contact_flow_filter.simulation.simulator import Sample
+from contact_flow_filter.values import Array
 
 _STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
 def as_messages(
-    samples: Iterable[Sample], names: Sequence[str], epoch: int = 1000
-) -> Iterator[tuple[bool, Any]]:
+    samples: Iterable[Sample], names: Sequence[str], epoch: int = 1000, with_effort: bool = True
+) -> Iterator[Heard]:
     """As `Bag.messages` gives them. A wrench arrives after the joint state of the same stamp."""
     types = {name.rpartition("/")[2]: kind for name, kind in _STORE.types.items()}
+
+    def wrench(header: Any, values: Array) -> Any:
+        force, torque = (types["Vector3"](*part) for part in values.reshape(2, 3).tolist())
+        return types["WrenchStamped"](header, types["Wrench"](force, torque))
+
     for sample in samples:
         header = types["Header"](types["Time"](*divmod(epoch * 10**9 + round(sample.time * 1e9), 10**9)), "")
         velocity = np.zeros(0) if sample.velocity is None else sample.velocity
-        yield True, types["JointState"](header, list(names), sample.position, velocity, sample.effort)
+        effort = sample.effort if with_effort else np.zeros(0)
+        yield "joint_states", types["JointState"](header, list(names), sample.position, velocity, effort)
         if sample.wrench is not None:
-            force, torque = (types["Vector3"](*part) for part in sample.wrench.reshape(2, 3).tolist())
-            yield False, types["WrenchStamped"](header, types["Wrench"](force, torque))
+            yield "base_wrench", wrench(header, sample.wrench)
+        if sample.wrist is not None:
+            yield "wrist_wrench", wrench(header, sample.wrist)
 
 
 def write_bag(
-    path: Path, messages: Iterable[tuple[bool, Any]], storage: str = "mcap", compression: str = "none"
+    path: Path, messages: Iterable[Heard], storage: str = "mcap", compression: str = "none"
 ) -> None:
     """On the default topics."""
     write_topics(path, on_topics(messages), storage, compression)
 
 
-def on_topics(messages: Iterable[tuple[bool, Any]], namespace: str = "") -> Iterator[tuple[str, int, Any]]:
+def on_topics(messages: Iterable[Heard], namespace: str = "") -> Iterator[tuple[str, int, Any]]:
     """Each message's topic, its time of arrival [ns], and the message."""
-    for is_joint_state, message in messages:
-        topic, delay = ("joint_states", 0) if is_joint_state else ("base_wrench", 1000)
-        stamp = message.header.stamp
+    for topic, message in messages:
+        stamp, delay = message.header.stamp, 1000 * (topic != "joint_states")
         yield f"{namespace}/{topic}", stamp.sec * 10**9 + stamp.nanosec + delay, message
 
 

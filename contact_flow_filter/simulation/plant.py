@@ -15,9 +15,10 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.simulation.installation import FRICTION_SHAPES, Installation
 from contact_flow_filter.simulation.scenarios import PERIOD
 from contact_flow_filter.simulation.stepping import DRIVE, Engine, advance
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import WRENCH, Array
 
 _ROOT = "root of the arm"  # MuJoCo would take a link named "world" for its own
+_TOOL = "frame of the tool's body"
 _MOST_MASS_ERROR = 0.25
 _MOTOR_INERTIA = 1.5  # [kg·m²] of the first joint, seen through its gear
 _SERVO_DAMPING = 0.7  # of the critical
@@ -34,6 +35,8 @@ class Motion(NamedTuple):
     effort: Array
     wrenches: Array
     """The load on the base; then, for torque sensors with cross-talk, that on each joint in its frame."""
+    wrist: Array | None
+    """The load on a wrist sensor, in its frame."""
 
 
 class Plant:
@@ -43,9 +46,13 @@ class Plant:
         self._model = model = _compile(arm, bool(installation.torque_crosstalk))
         self._data = data = mujoco.MjData(model)
         # The last is MuJoCo's world, which stands for no body.
-        self._bodies = np.array([model.body(_ROOT).id, *model.jnt_bodyid, 0])
+        tool = [] if arm.wrist_pose is None else [model.body(_TOOL).id]
+        self._bodies, self._has_wrist = (
+            np.array([model.body(_ROOT).id, *model.jnt_bodyid, *tool, 0]),
+            bool(tool),
+        )
         model.opt.gravity = _tilted(installation)
-        _misweigh(model, self._bodies[:-1], installation)
+        _misweigh(model, self._bodies[: arm.joint_count + 1], installation)
         mujoco.mj_setConst(model, data)
         self._shape = FRICTION_SHAPES.index(installation.friction_shape)
         self._drives = drives = _drives(arm, installation, self._typical_inertias(arm))
@@ -80,7 +87,8 @@ class Plant:
             raise RobotError(
                 f"The simulation of '{self._name}' diverged. Check the URDF's masses and inertias."
             )
-        return Motion(joints[:, 0], joints[:, 1], joints[:, 2], wrenches)
+        wrenches, wrist = np.hsplit(wrenches, [-WRENCH]) if self._has_wrist else (wrenches, None)
+        return Motion(joints[:, 0], joints[:, 1], joints[:, 2], wrenches, wrist)
 
     def _typical_inertias(self, arm: Arm) -> Array:
         """What each joint has to move, on average over some poses."""
@@ -98,10 +106,15 @@ def _compile(arm: Arm, joint_loads: bool) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
     spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
     sensed = [spec.body(_ROOT), *(spec.joint(name).parent for name in arm.joint_names if joint_loads)]
-    for body in sensed:
-        body.add_site(name=body.name)
+    if arm.wrist_pose is not None:
+        sensed.append(spec.body(arm.last_link))
+        back = np.linalg.inv(arm.wrist_pose)
+        turn = np.roll(Rotation.from_matrix(back[:3, :3]).as_quat(), 1)
+        sensed[-1].add_body(name=_TOOL, pos=back[:3, 3], quat=turn)
+    for number, body in enumerate(sensed):
+        body.add_site(name=(site := f"sensor {number}"))
         for kind in (mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE):
-            spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=body.name)
+            spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site)
     model = spec.compile()
     model.opt.timestep = PERIOD
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT.value

@@ -28,10 +28,11 @@ class Scenario:
     """Whether the arm sways, and the forces change in size and direction."""
     same_link: bool = False
     sliding_speed: float = 0.0
-    kind: Literal["pushes", "bump", "creep", "guide", "work"] = "pushes"
+    kind: Literal["pushes", "bump", "creep", "guide", "wipe", "work"] = "pushes"
     """In a `bump`, the arm meets a ball as the one push starts, and backs away as it ends. In a `creep`, the
     push first builds up slowly, which makes the trial longer. In a `guide`, a hand round a link pulls and
-    twists it, and the arm yields. `work` is varied motion with no push."""
+    twists it, and the arm yields. In a `wipe`, the first push is on the far end of the
+    hand, and the others on the arm. `work` is varied motion with no push."""
     lever: float = 0.0
     """If set, contacts are on link 3 or beyond, with at least this lever about some joint [m]."""
 
@@ -55,6 +56,7 @@ SCENARIOS = {
         pushes=((1.0, 2.0),), length=3.0, ramp=0.1, forces=(15.0, 25.0), kind="creep", lever=0.2
     ),
     "guide": Scenario(pushes=((0.5, 3.0),), length=3.5, ramp=0.2, kind="guide"),
+    "wipe": replace(_STEADY, ramp=0.1, varying=True, kind="wipe", lever=0.2),
     "work": Scenario(pushes=(), length=60.0, move=0.0, kind="work"),
 }
 

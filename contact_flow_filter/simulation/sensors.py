@@ -1,6 +1,7 @@
 """What a driver makes of the true motion: each sensor's errors, then the rates, stamps and losses."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from contact_flow_filter.values import Array
 SENSOR_RADIUS = 0.05
 """A sensor's range of moments over its range of forces [m]. Cross-talk is a share of the range."""
 _RANGES = np.repeat([1.0, SENSOR_RADIUS], 3)
+_WRIST_SHARE = 0.3  # of the base sensor's errors of moment and of mounting
 _WANDER_RATES = np.array([1.0, 0.37, 0.11])[:, None, None]
 
 
@@ -31,7 +33,8 @@ class Readings(NamedTuple):
     wrench: Array
     """In the sensor's frame."""
     has_wrench: Array
-    """Whether the base sensor gave that row."""
+    """Whether the wrench sensors gave that row."""
+    wrist: Array | None
 
 
 class Sensors:
@@ -51,7 +54,7 @@ class Sensors:
         self._offsets = installation.encoder_offset * stream("encoders").uniform(-1, 1, joints)
         self._gains = 1 + installation.torque_gain_error * stream("torque gains").uniform(-1, 1, joints)
         self._crosstalk = _torque_crosstalk(arm, installation)
-        self._to_sensor = _base_sensor(installation)
+        self._to_sensor = _wrench_sensor(installation)
         shares = stream("ripple").uniform(0.3, 1, (3, joints))
         phases = stream("ripple phases").uniform(0, 2 * np.pi, (3, joints))
         sizes = np.array([[installation.torque_ripple], *[[installation.torque_swell / 2]] * 2])
@@ -62,6 +65,7 @@ class Sensors:
         self._effort_lag = _Lag(installation.effort_lag, installation.effort_smoothing)
         self._velocity_lag = _Lag(0.0, installation.velocity_smoothing)
         self._wrench_lag = _Lag(installation.wrench_lag, 0.0)
+        self._wrist = _WristSensor(installation, seed)
         self._tare: Array | None = None
         self._last_effort: Array | None = None
         self._last_tick = -installation.wrench_every
@@ -99,20 +103,17 @@ class Sensors:
             _rounded(effort, installation.torque_step),
             wrench + errors[:, :6],
             turns[1:] > turns[:-1],
+            None if motion.wrist is None else self._wrist.read(motion.wrist, rows, time),
         )
 
     def _errors(self, time: Array) -> Array:
         """Noise, bias and drift of the wrench and the torques, then the velocities' noise."""
-        tails, shape = self._installation.tails, (len(time), len(self._deviations))
-        if math.isfinite(tails):
-            errors = self._deviations * math.sqrt(1 - 2 / tails) * self._noise.standard_t(tails, shape)
-        else:
-            errors = self._deviations * self._noise.normal(size=shape)
+        errors = _noise(self._deviations, len(time), self._installation, self._noise)
         errors[:, : len(self._bias)] += self._bias + self._drift * time[:, None]
         if self._wander.any():
-            turns = 2 * np.pi / self._installation.wander_period * _WANDER_RATES * time[:, None]
-            waves = np.sin((turns + self._wander_phases).astype(np.float32))  # several times faster
-            errors[:, : len(self._bias)] += self._wander * waves.sum(axis=0)
+            errors[:, : len(self._bias)] += self._wander * _waves(
+                time, self._wander_phases, self._installation
+            )
         return np.array(errors)
 
     def _repeat(self, effort: Array, stale: Array) -> Array:
@@ -122,6 +123,52 @@ class Sensors:
         effort = known[np.maximum.accumulate(np.arange(1, len(known)) * ~stale)]
         self._last_effort = effort[-1]
         return effort
+
+
+class _WristSensor:
+    """Worn as the base sensor is, with errors of its own. It is smaller, and pinned to its flange."""
+
+    def __init__(self, installation: Installation, seed: int) -> None:
+        shift, turn = installation.mounting_error
+        self._installation = own = replace(
+            installation,
+            sensor_xyz=(0.0, 0.0, 0.0),
+            sensor_rpy=(0.0, 0.0, 0.0),
+            mounting_error=(_WRIST_SHARE * shift, _WRIST_SHARE * turn),
+            seed=int(installation.stream("wrist sensor").integers(2**31)),
+        )
+        self._deviations, bias, drift, wander = (
+            np.repeat([force, _WRIST_SHARE * moment], 3)
+            for force, moment, _ in (own.noise, own.bias, own.drift, own.wander)
+        )
+        self._bias, self._drift = np.multiply((bias, drift), own.deviates(0)[1:])
+        self._wander = wander / len(_WANDER_RATES)
+        self._phases = own.stream("wander").uniform(0, 2 * np.pi, (len(_WANDER_RATES), 1, 6))
+        self._to_sensor, self._lag = _wrench_sensor(own), _Lag(own.wrench_lag, 0.0)
+        self._noise = np.random.default_rng([seed, 5])
+        self._tare: Array | None = None
+
+    def read(self, loads: Array, rows: Array, time: Array) -> Array:
+        own, wrench = self._installation, self._lag(loads @ self._to_sensor.T)[rows] + self._bias
+        if len(rows):
+            self._tare = wrench[0] * own.tared if self._tare is None else self._tare
+            wrench -= self._tare
+        wrench += self._drift * time[:, None] + self._wander * _waves(time, self._phases, own)
+        return np.array(wrench + _noise(self._deviations, len(time), own, self._noise))
+
+
+def _noise(deviations: Array, count: int, installation: Installation, rng: np.random.Generator) -> Array:
+    tails, shape = installation.tails, (count, len(deviations))
+    if math.isfinite(tails):
+        return np.array(deviations * math.sqrt(1 - 2 / tails) * rng.standard_t(tails, shape))
+    return np.array(deviations * rng.normal(size=shape))
+
+
+def _waves(time: Array, phases: Array, installation: Installation) -> Array:
+    turns = 2 * np.pi / installation.wander_period * _WANDER_RATES * time[:, None]
+    return np.array(
+        np.sin((turns + phases).astype(np.float32)).sum(axis=0)
+    )  # float32 is several times faster
 
 
 class _Lag:
@@ -154,7 +201,7 @@ def _torque_crosstalk(arm: Arm, installation: Installation) -> Array:
     return np.array(installation.torque_crosstalk * rows * SENSOR_RADIUS / _RANGES)
 
 
-def _base_sensor(installation: Installation) -> Array:
+def _wrench_sensor(installation: Installation) -> Array:
     """From the load about the root link's origin to the sensor's reading."""
     directions = installation.stream("mounting").normal(size=(2, 3))
     shift, turn = (directions.T / np.linalg.norm(directions, axis=1) * installation.mounting_error).T

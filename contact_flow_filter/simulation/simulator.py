@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +43,17 @@ class Sample(NamedTuple):
     """In the sensor's frame, or None between the samples of a slower sensor."""
     contacts: list[Contact]
     """The truth."""
+    wrist: Array | None = None
+    """A wrist sensor's wrench, whenever there is a `wrench`."""
+
+    def give(self, receiver: Any) -> Any:
+        """To a `ContactEstimator` or an `Intake`, in a driver's order. Returns its answer."""
+        answer = receiver.add_joints(self.time, self.position, self.effort, self.velocity)
+        if self.wrench is not None:
+            receiver.add_wrench(self.time, self.wrench)
+        if self.wrist is not None:
+            receiver.add_wrist_wrench(self.time, self.wrist)
+        return answer
 
 
 class Truth(NamedTuple):
@@ -68,7 +79,8 @@ class Block(NamedTuple):
     effort: Array
     wrench: Array
     has_wrench: Array
-    """Whether the base sensor gave that row."""
+    """Whether the wrench sensors gave that row."""
+    wrist: Array | None
     truth: Truth
 
     def samples(self, links: Sequence[str]) -> Iterator[Sample]:
@@ -82,11 +94,16 @@ class Block(NamedTuple):
             contacts[row].append(
                 Contact(number, links[link], point, force, normal, _CERTAIN, 1.0, None, kind, moment)
             )
-        wrenches = [
-            row if given else None for row, given in zip(self.wrench, self.has_wrench.tolist(), strict=True)
-        ]
+        wrenches, wrists = (
+            itertools.repeat(None)
+            if rows is None
+            else [row if given else None for row, given in zip(rows, self.has_wrench.tolist(), strict=True)]
+            for rows in (self.wrench, self.wrist)
+        )
         velocities = itertools.repeat(None) if self.velocity is None else self.velocity
-        return map(Sample, self.time.tolist(), self.position, velocities, self.effort, wrenches, contacts)
+        return map(
+            Sample, self.time.tolist(), self.position, velocities, self.effort, wrenches, contacts, wrists
+        )
 
 
 def simulate(

@@ -6,6 +6,7 @@ import numpy as np
 
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.fingers import outward_axis
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.simulation.scenarios import (
@@ -28,6 +29,7 @@ _TRIES = 2000
 _RUN_UP = (0.3, 0.2)  # [s] to gather speed, then at that speed, before a bump
 _HAND = 0.1  # [m] A hand covers the surface this far from where it meets a link.
 _TWISTS = (0.7, 2.0)  # [N·m]
+_WORKING_END = 0.05  # [m]
 _YIELDING = 0.02  # [rad/s for each N·m]
 
 
@@ -48,7 +50,7 @@ def trials(
         move = pose + (stay.positions[0] - pose) * smooth_step(moving)
         pushes = [push._replace(start=len(move) + push.start) for push in stay.pushes]
         yield Trial(np.vstack([move, stay.positions]), pushes)
-        pose = goal if scenario.kind == "pushes" else stay.positions[-1]
+        pose = goal if scenario.kind in ("pushes", "wipe") else stay.positions[-1]
 
 
 def draw_pose(arm: Arm, rng: np.random.Generator) -> Array:
@@ -68,15 +70,28 @@ def _pushes(
     fade = smooth_step(times / 0.5) * smooth_step((scenario.length - times) / 0.5)
     sway = 0.12 * fade * waves(times, len(pose), 0.2, 0.6, rng) * scenario.varying
     faces, pushes = draw_faces(surface, len(scenario.pushes), rng, scenario.same_link), []
-    if not all(_has_lever(arm, surface, scenario, pose, face, surface.normals[[face]]) for face in faces):
+    if scenario.kind == "wipe":
+        faces[0] = rng.choice(_far_end(arm, surface))
+        if surface.bodies[faces[1:]].max(initial=0) >= min(arm.joint_count, surface.bodies[faces[0]]):
+            return None
+    levered = faces[1:] if scenario.kind == "wipe" else faces
+    if not all(_has_lever(arm, surface, scenario, pose, face, surface.normals[[face]]) for face in levered):
         return None
     for face, (on, off) in zip(faces, scenario.pushes, strict=True):
         pushes.append(
             Push(round(on / PERIOD) + 1, *draw_push(arm, surface, scenario, face, off - on, pose, rng))
         )
-        if not _has_lever(arm, surface, scenario, pose, face, pushes[-1].forces[::100]):
+        if face in levered and not _has_lever(arm, surface, scenario, pose, face, pushes[-1].forces[::100]):
             return None
     return Trial(pose + sway, pushes)
+
+
+def _far_end(arm: Arm, surface: Surface) -> Array:
+    """The faces with which the hand meets its work: the farthest from the wrist, that look away from it."""
+    faces = np.flatnonzero(surface.bodies == surface.bodies[-1])
+    centres, axis = surface.centres[faces], outward_axis(arm, surface.centres[faces])
+    ahead = surface.normals[faces] @ axis > 0.5
+    return faces[ahead & (centres @ axis > (centres[ahead] @ axis).max() - _WORKING_END)]
 
 
 def _creep(
@@ -164,6 +179,7 @@ def _work(arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.r
 
 _KINDS: dict[str, Callable[[Arm, Surface, Scenario, Array, np.random.Generator], Trial | None]] = {
     "pushes": _pushes,
+    "wipe": _pushes,
     "bump": _bump,
     "creep": _creep,
     "guide": _guide,
@@ -188,7 +204,7 @@ def _jacobian(arm: Arm, surface: Surface, pose: Array, face: int) -> Array:
 def _screws(arm: Arm, pose: Array, body: int, point: Array) -> Array:
     """The same for any point of a body, and then the body's angular velocity; (2, 3, joints)."""
     poses = body_poses(*arm.chain, pose)
-    joints = (np.linalg.inv(poses[body]) @ poses[1:])[:, :3]
+    joints = (np.linalg.inv(poses[body]) @ poses[1 : len(pose) + 1])[:, :3]
     linear, angular = np.einsum("jab,jkb->kja", joints[..., :3], arm.chain.twists.reshape(-1, 2, 3))
     velocities = linear + np.cross(angular, point - joints[..., 3])
     return np.array(np.stack([velocities.T, angular.T]) * (np.arange(arm.joint_count) < body))

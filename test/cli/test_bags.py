@@ -218,8 +218,8 @@ def test_other_joint_states_come_in_the_order_recorded(records, tmp_path):
     extra = [(topic, START + 5, rail) for topic in ("/rail", "/unrelated")]
     path = written(tmp_path / "bag", joints + extra)
     bag = Bag(path, wrench_topic=None, other_joint_topics=("rail", "/absent", "/joint_states"))
-    assert [(flag, m.name[0]) for flag, m in bag.messages()] == [
-        (True, name) for name in ("joint_1", "rail", "joint_1")
+    assert [(stream, m.name[0]) for stream, m in bag.messages()] == [
+        ("joint_states", name) for name in ("joint_1", "rail", "joint_1")
     ]
 
 

@@ -20,12 +20,15 @@ def publishing(names, values, together=False, every=20):
     """More joints, with no effort: in the arm's own messages, or in others that repeat the arm's joints."""
 
     def edit(messages):
-        for number, (is_joints, message) in enumerate(messages):
-            if not (is_joints and together):
-                yield is_joints, message
-            if is_joints and (together or number % every == 0):
+        for number, (stream, message) in enumerate(messages):
+            if not (stream == "joint_states" and together):
+                yield stream, message
+            if stream == "joint_states" and (together or number % every == 0):
                 more = {"name": [*message.name, *names], "position": np.append(message.position, values)}
-                yield True, replace(message, **more, effort=message.effort if together else np.zeros(0))
+                yield (
+                    "joint_states",
+                    replace(message, **more, effort=message.effort if together else np.zeros(0)),
+                )
 
     return edit
 
@@ -57,10 +60,10 @@ def test_replay_takes_the_arm_that_the_bag_has(make_bag, samples, tmp_path):
     assert replayed(bag, TWO_ARMS, tmp_path) == replayed(bag, CLEAN, tmp_path)
 
     def both(messages):
-        for is_joints, message in messages:
-            yield is_joints, message
-            if is_joints:
-                yield True, replace(message, name=[f"other_{name}" for name in JOINTS])
+        for stream, message in messages:
+            yield stream, message
+            if stream == "joint_states":
+                yield "joint_states", replace(message, name=[f"other_{name}" for name in JOINTS])
 
     with pytest.raises(RobotError, match="2 chains"):
         replayed(make_bag(samples[:50], edit=both), TWO_ARMS, tmp_path)

@@ -125,10 +125,10 @@ def test_the_mcap_replaces_an_earlier_result_but_never_a_recording(invoke, bag, 
 
 def test_a_gap_and_a_driver_that_dies_are_blindness(invoke, make_bag, tmp_path, caplog):
     def without_some_joints(messages):
-        for is_joints, message in messages:
+        for stream, message in messages:
             time = message.header.stamp.sec - 1000 + 1e-9 * message.header.stamp.nanosec
-            if not (is_joints and (0.6005 < time < 1.1 or time > 1.6005)):
-                yield is_joints, message
+            if not (stream == "joint_states" and (0.6005 < time < 1.1 or time > 1.6005)):
+                yield stream, message
 
     bag = make_bag(samples_of(trials=1, seed=0), edit=without_some_joints)
     invoke("replay", bag, "--urdf", reference_urdf(), "--csv", tmp_path / "out.csv")

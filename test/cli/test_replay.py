@@ -18,7 +18,7 @@ def rows_of(path):
 
 
 def on_joint_states(change):
-    return lambda messages: ((is_joints, change(m) if is_joints else m) for is_joints, m in messages)
+    return lambda messages: ((stream, change(m) if stream == "joint_states" else m) for stream, m in messages)
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +53,10 @@ def test_sqlite_by_its_file_with_shuffled_and_extra_joints_gives_the_same(make_b
         return replace(message, name=[[*message.name, "finger"][i] for i in order], **fields)
 
     def with_a_gripper(messages):
-        for is_joints, message in on_joint_states(shuffle)(messages):
-            yield is_joints, message
-            if is_joints and message.header.stamp.nanosec % 10**8 == 0:
-                yield True, replace(message, name=["knuckle"])
+        for stream, message in on_joint_states(shuffle)(messages):
+            yield stream, message
+            if stream == "joint_states" and message.header.stamp.nanosec % 10**8 == 0:
+                yield "joint_states", replace(message, name=["knuckle"])
 
     (file,) = make_bag(samples_of(trials=1, seed=0), "sqlite3", with_a_gripper).glob("*.db3")
     replay(file, tmp_path / "out.csv")
