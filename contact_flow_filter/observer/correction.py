@@ -19,6 +19,7 @@ from contact_flow_filter.observer.detector import (
     contact_score,
 )
 from contact_flow_filter.observer.drift import accumulate
+from contact_flow_filter.observer.exactness import Exactness
 from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
@@ -38,7 +39,7 @@ _UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the chan
 class Correction:
     def __init__(self, measurements: Measurements, momentum: MomentumObserver, first: Estimate) -> None:
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
-        self._history = History(first)
+        self._history, self._exactness = History(first), Exactness(first.at)
         self._stepped, self._peak, self._share = -math.inf, 0.0, 0.0
         self.residual = np.zeros(first.at.channels)
         """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
@@ -107,6 +108,13 @@ class Correction:
         self._calm = fast - self.residual, self._white, self.live
         return renewed
 
+    def for_placing(self) -> tuple[Array, Array]:
+        """`residual` and `model` as the filter should have them during a touch. `model` changes each step."""
+        if not self._narrowed:
+            self._narrowed = self._exactness.narrow(self.model)
+        undone, model = self._narrowed
+        return self.residual + undone @ (self._momentum.residual - self.residual), model
+
     def rehearse(self) -> None:
         """Call the kernels that only a touch would."""
         self._released()
@@ -137,6 +145,8 @@ class Correction:
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
         else:
             self._test_and_learn(trusting)
+            if not (self.touched or self._history.suspect):
+                self._exactness.note(self.slow.residual, travel)
 
     def _test_and_learn(self, trusting: bool) -> None:
         """Hold the slow band against the recent estimate, one of the older ones in turn, and the suspect."""
@@ -186,6 +196,7 @@ class Correction:
         self._lasting = self._allowance.around(self.estimate, forecast)
         self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
         self._white = whitening(self._plain, self.live)
+        self._narrowed: tuple[Array, Array] | None = None
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:

@@ -145,7 +145,8 @@ class Observer:
         if fault:
             return fault
         correction = self.correction
-        lagged, residual = self.momentum.position.copy(), self._to_root @ correction.residual
+        residual = correction.for_placing()[0] if correction.touched else correction.residual
+        lagged, residual = self.momentum.position.copy(), self._to_root @ residual
         return Observation(
             self.stamp, judge.joints.position, lagged, residual, self._noise, correction.touched
         )
@@ -166,7 +167,9 @@ class Observer:
     def _correct(self, time: float) -> None:
         zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
         if refreshed := correction.update(time, zeroing.running or self.trusting):
-            self._model = self._in_root(correction.model)
+            self._model = self._in_root(
+                correction.for_placing()[1] if correction.touched else correction.model
+            )
         if refreshed or correction.touched:
             sensor = self._to_root @ correction.fast.passing @ self._to_root.T
             self._noise = Noise(sensor, self._model, self.momentum.correlation_time)

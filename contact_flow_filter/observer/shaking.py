@@ -17,6 +17,7 @@ _BASE_MOVING = Fault(
     "lift carries it, put that in the URDF and publish its joint.",
 )
 _FREEDOM = 1.0  # chi-square that a contact's three further numbers explain of noise, at the least
+_MISFIT = 0.01  # share of its chi-square that wrong masses leave unexplained
 _SURE = 6.0  # bound on the sum of the scores, so that the verdict can turn quickly
 _MEMORY = 1.0  # [s] for which a verdict carries over to the next touch
 
@@ -35,9 +36,13 @@ class Shaking:
         error, fast = correction.residual, correction.fast
         rows = np.flatnonzero(fast.live)
         loads = fast.regressor[rows, correction.estimate.at.block("tilt")]
-        weighted = np.linalg.solve(shrunk(correction.model, fast.passing, rows), loads)
-        shared = error[rows] @ weighted
-        lead = shared @ np.linalg.solve(loads.T @ weighted, shared) - fast.score(error, correction.model)
+        weighted = np.linalg.solve(
+            shrunk(correction.model, fast.passing, rows), np.column_stack([error[rows], loads])
+        )
+        shared, whole = error[rows] @ weighted[:, 1:], error[rows] @ weighted[:, 0]
+        explained = shared @ np.linalg.solve(loads.T @ weighted[:, 1:], shared)
+        # Two pushes are often nearer to an acceleration than to one, but they do not fit it.
+        lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * len(rows))
         earlier = self._score * (time - self._time < _MEMORY)
         self._score, self._time = min(max(earlier + float(lead) + _FREEDOM, -_SURE), _SURE), time
         if self._score > _FREEDOM:

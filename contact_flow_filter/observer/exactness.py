@@ -1,0 +1,36 @@
+"""What it tells, if the URDF alone has fitted the sensors all along.
+
+The error model must allow for a real arm's friction until each joint has turned round. But an arm that has
+moved with no error at all, as simulated ones do, has none. A touch on it can be placed better for that.
+"""
+
+import math
+
+import numpy as np
+
+from contact_flow_filter.observer.error_model import Layout
+from contact_flow_filter.values import Array
+
+_MEMORY = 0.2  # [rad] of travel, far more than friction takes to build up
+_MARGIN = 4.0  # on the largest mean square of late
+
+
+class Exactness:
+    def __init__(self, at: Layout) -> None:
+        kinds = at.per_channel(1, 2, 3)
+        kinds[at.sensors[-1]] += 10
+        alike = kinds[:, None] == kinds
+        self._pool = alike / alike.sum(axis=0)
+        self._squares = np.ones(at.channels)  # [N², N²·m²] for each kind of channel of each sensor
+
+    def note(self, raw: Array, travel: float) -> None:
+        """The uncorrected slow band of an untouched arm, which has moved so far since the last [rad]."""
+        np.maximum(self._squares * math.exp(-travel / _MEMORY), self._pool @ raw**2, out=self._squares)
+
+    def narrow(self, lasting: Array) -> tuple[Array, Array]:
+        """Fuse an error that has the covariance `lasting` with the news that it is small.
+
+        Returns the share of its mean that must be taken back, as a matrix, and its new covariance.
+        """
+        undone = np.linalg.solve(lasting + np.diag(_MARGIN * self._squares + 1e-9), lasting).T
+        return undone, lasting - undone @ lasting
