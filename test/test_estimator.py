@@ -18,7 +18,6 @@ from support import (
     run,
     samples_of,
     settled,
-    warmed,
 )
 
 from contact_flow_filter import ContactFlowError, Fault
@@ -29,7 +28,7 @@ from contact_flow_filter.simulation.simulator import Installation
 @pytest.mark.parametrize("model", ["auto", "none"])
 def test_two_contacts_come_and_go(model):
     samples = samples_of(trials=5)
-    results = run(samples, warmed(flow__model=model))
+    results = run(samples, flow__model=model)
     assert_tracks(samples, results, 0.1, 0.2)
     pairs = [(s, r) for s, r in settled(samples, results) if s.contacts]
     assert np.quantile(errors_cm(samples, results, 1), 0.9) < 0.6
@@ -46,7 +45,7 @@ def test_two_contacts_come_and_go(model):
 
 def test_three_contacts():
     samples = samples_of(Scenario(pushes=((0.3, 1.5), (0.7, 1.9), (1.1, 2.3)), length=2.5, move=1.5), 4)
-    results = run(samples, warmed())
+    results = run(samples)
     assert all(len(r) == len(s.contacts) for s, r in settled(samples, results) if s.contacts)
     assert np.median(errors_cm(samples, results, 3)) < 0.5
     assert np.quantile(errors_cm(samples, results, 3), 0.8) < 2.0
@@ -71,7 +70,7 @@ def test_a_contact_slides_across_links_under_one_id():
 
 def test_a_gliding_force_is_reported_without_lag():
     samples = samples_of(Scenario(pushes=((0.3, 1.8),), length=2.0, move=1.5, varying=True), 7)
-    pairs = [(s, r[0].force) for s, r in settled(samples, run(samples, warmed())) if s.contacts and r]
+    pairs = [(s, r[0].force) for s, r in settled(samples, run(samples)) if s.contacts and r]
     now = np.median([np.linalg.norm(force - s.contacts[0].force) for s, force in pairs])
     earlier = [(samples[round(1000 * s.time) - 10].contacts[0].force, force) for s, force in pairs]
     assert now < 0.8 * np.median([np.linalg.norm(true - force) for true, force in earlier])

@@ -19,7 +19,7 @@ def make_bag(arm, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bag(make_bag):
-    return make_bag(samples_of(trials=1, seed=0))
+    return make_bag(samples_of(trials=1))
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ START = 1000 * 10**9
 @pytest.fixture(scope="module")
 def records(arm):
     """Until just after the first push begins."""
-    return list(on_topics(as_messages(samples_of(trials=1, seed=0)[:1950], arm.joint_names)))
+    return list(on_topics(as_messages(samples_of(trials=1)[:1950], arm.joint_names)))
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ URDF = "--urdf", reference_urdf()
 @pytest.fixture(scope="module")
 def packed(arm, tmp_path_factory):
     path = tmp_path_factory.mktemp("packed") / "bag"
-    write_bag(path, as_messages(samples_of(trials=1, seed=0)[:300], arm.joint_names), "sqlite3", "file")
+    write_bag(path, as_messages(samples_of(trials=1)[:300], arm.joint_names), "sqlite3", "file")
     return path
 
 

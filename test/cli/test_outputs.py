@@ -42,7 +42,7 @@ def out(invoke, bag, tmp_path_factory):
 
 
 def test_touches_has_a_row_for_each_push_with_its_point_in_the_link(out):
-    model, samples = pin.buildModelFromUrdf(str(reference_urdf())), samples_of(trials=1, seed=0)
+    model, samples = pin.buildModelFromUrdf(str(reference_urdf())), samples_of(trials=1)
     data = model.createData()
     pin.framesForwardKinematics(model, data, samples[2600].position)
     for row, true in zip(rows_of(out / "touches.csv"), samples[2600].contacts, strict=True):
@@ -58,7 +58,7 @@ def test_touches_has_a_row_for_each_push_with_its_point_in_the_link(out):
 
 
 def test_the_external_torques_are_those_of_the_pushes(out, arm):
-    rows, sample = rows_of(out / "torques.csv"), samples_of(trials=1, seed=0)[2590]  # they lag by 10 ms
+    rows, sample = rows_of(out / "torques.csv"), samples_of(trials=1)[2590]  # they lag by 10 ms
     channels, poses = channels_of(arm, Settings()), body_poses(*arm.chain, sample.position)
     true = sum(
         contact_residual(channels, poses, arm.links[c.link][0], c.position, c.force) for c in sample.contacts
@@ -130,7 +130,7 @@ def test_a_gap_and_a_driver_that_dies_are_blindness(invoke, make_bag, tmp_path, 
             if not (stream == "joint_states" and (0.6005 < time < 1.1 or time > 1.6005)):
                 yield stream, message
 
-    bag = make_bag(samples_of(trials=1, seed=0), edit=without_some_joints)
+    bag = make_bag(samples_of(trials=1), edit=without_some_joints)
     invoke("replay", bag, "--urdf", reference_urdf(), "--csv", tmp_path / "out.csv")
     stamps = [
         float(row["stamp"]) for row in rows_of(tmp_path / "out.csv") if row["fault"] == "no_joint_states"
@@ -140,7 +140,7 @@ def test_a_gap_and_a_driver_that_dies_are_blindness(invoke, make_bag, tmp_path, 
 
 
 def test_input_that_is_repaired_is_told_of(invoke, make_bag, tmp_path, caplog):
-    bag = make_bag(changed(samples_of(trials=1, seed=0)[:1700], "velocity", lambda sample: sample.position))
+    bag = make_bag(changed(samples_of(trials=1)[:1700], "velocity", lambda sample: sample.position))
     invoke("replay", bag, "--urdf", reference_urdf(), "--report", tmp_path / "report.html")
     for text in (caplog.text, (tmp_path / "report.html").read_text()):
         assert text.count("velocities do not fit the positions") == 1

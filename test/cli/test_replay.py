@@ -31,7 +31,7 @@ def table(bag, tmp_path_factory):
 
 
 def test_the_csv_has_the_contacts(table):
-    rows, truth = rows_of(table), samples_of(trials=1, seed=0)[2600].contacts
+    rows, truth = rows_of(table), samples_of(trials=1)[2600].contacts
     assert ",".join(rows[0]).startswith("stamp,id,link,x,y,z,fx,fy,fz,probability,kind,tx,ty,tz,")
     assert rows[0]["fault"] == "zeroing"
     assert list(rows[0].values())[:3] == ["1000.000000000", "-1", ""]
@@ -58,7 +58,7 @@ def test_sqlite_by_its_file_with_shuffled_and_extra_joints_gives_the_same(make_b
             if stream == "joint_states" and message.header.stamp.nanosec % 10**8 == 0:
                 yield "joint_states", replace(message, name=["knuckle"])
 
-    (file,) = make_bag(samples_of(trials=1, seed=0), "sqlite3", with_a_gripper).glob("*.db3")
+    (file,) = make_bag(samples_of(trials=1), "sqlite3", with_a_gripper).glob("*.db3")
     replay(file, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == table.read_bytes()
 
@@ -104,17 +104,14 @@ def test_bad_input_is_named_and_nothing_is_lost(bag, tmp_path, arguments, messag
     ],
 )
 def test_useless_joint_states_are_named(make_bag, tmp_path, change, message):
-    done = replay(
-        make_bag(samples_of(trials=1, seed=0)[:100], edit=on_joint_states(change)), tmp_path / "out.csv"
-    )
+    done = replay(make_bag(samples_of(trials=1)[:100], edit=on_joint_states(change)), tmp_path / "out.csv")
     assert done.returncode == 2
     assert message in done.stderr
 
 
 def test_a_stretch_without_effort_is_blind_and_warned_of(make_bag, tmp_path):
     samples = [
-        s._replace(effort=s.effort * np.nan) if 1 <= s.time < 1.1 else s
-        for s in samples_of(trials=1, seed=0)[:1500]
+        s._replace(effort=s.effort * np.nan) if 1 <= s.time < 1.1 else s for s in samples_of(trials=1)[:1500]
     ]
     done = replay(make_bag(samples), tmp_path / "out.csv")
     assert done.returncode == 0

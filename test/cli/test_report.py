@@ -155,7 +155,7 @@ def test_a_replay_s_report_works_offline_and_counts_time_from_the_bag_s_start(
 ):
     escaped = NAME.replace("<", "&lt;").replace(">", "&gt;")
     urdf = edited_urdf(tmp_path, lambda text: text.replace('"link_', f'"{escaped}'))
-    bag = make_bag(samples_of(trials=1, seed=0))
+    bag = make_bag(samples_of(trials=1))
     invoke("replay", bag, "--urdf", urdf, "--report", tmp_path / "report.html", "--start", "0.5")
     page = visit(tmp_path / "report.html")
     assert "from the start of the bag; this page covers 0.5 to 3.6 s" in page.inner_text("#summary")

@@ -50,10 +50,7 @@ def test_pushes_during_zeroing_leave_no_phantom(scenario, installation, seed, st
     assert phantoms(samples, results) == 0
     assert missed(samples[free:], results[free:]) == 0
     assert not fault_names(results[free + 500 :])
-    recovered = all(result == [] for result in results[free + 500 : free + 2000])
-    if not recovered and (seed, start) == (2, 2900):
-        pytest.xfail("The release is at the threshold of a moving arm, and is settled 0.09 s too late.")
-    assert recovered
+    assert all(result == [] for result in results[free + 500 : free + 2000])
 
 
 @pytest.mark.parametrize("seed", range(4))
