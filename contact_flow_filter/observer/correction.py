@@ -26,6 +26,7 @@ from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
+from contact_flow_filter.observer.payload import SHAPE, Load
 from contact_flow_filter.values import Array
 
 STEP = 0.025
@@ -37,7 +38,10 @@ _UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the chan
 
 
 class Correction:
-    def __init__(self, measurements: Measurements, momentum: MomentumObserver, first: Estimate) -> None:
+    def __init__(
+        self, measurements: Measurements, momentum: MomentumObserver, first: Estimate, load: Load
+    ) -> None:
+        self.load = load
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history, self._exactness = History(first), Exactness(first.at)
         self._stepped, self._peak, self._share = -math.inf, 0.0, 0.0
@@ -46,6 +50,7 @@ class Correction:
         self.touched = self._alarmed = False
         self.doubtful = False
         """Whether, though not `touched`, the arm is too near to it to be called clear."""
+        self._lasting = np.eye(first.at.channels)
         self.fast: Measurement
         self.slow: Measurement
         self.model: Array
@@ -84,17 +89,25 @@ class Correction:
             estimate.drifted[1, block] += variances
         self._stepped = -math.inf
 
+    def renew_load(self) -> None:
+        """Nothing is known of the load that comes next."""
+        for estimate in self._history:
+            estimate.renew(estimate.at.block("payload"), *SHAPE)
+        self._stepped = -math.inf
+
     def update(self, time: float, trusting: bool) -> bool:
         """While `trusting`, the arm is taken to be untouched. Returns whether `model` is new."""
         renewed, fast = time - self._stepped > 0.99 * STEP, self._momentum.residual
         if not (renewed or self.touched or self._alarmed) and _is_calm(self.residual, fast, *self._calm):
             return False
-        self.fast = self._measurements.take(FAST, self.estimate, self.residual)
+        self.fast = self._take(FAST, trusting)
         if renewed:
             self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
             self._stepped = time
         if self.touched:
             self._measurements.excite()
+            if self.load.active:
+                self._try_load()
             self.touched = self._judge(self._lasting, RELEASE) or not self._released()
         else:
             alarmed, self._alarmed = self._alarmed, self._judge(self._plain, PLAIN * self._threshold)
@@ -111,7 +124,11 @@ class Correction:
     def for_placing(self) -> tuple[Array, Array]:
         """`residual` and `model` as the filter should have them during a touch. `model` changes each step."""
         if not self._narrowed:
-            self._narrowed = self._exactness.narrow(self.model)
+            undone, model = self._exactness.narrow(self.model)
+            self._narrowed = (
+                undone,
+                model + self.load.doubt(self.fast, self._mean) if self.load.active else model,
+            )
         undone, model = self._narrowed
         return self.residual + undone @ (self._momentum.residual - self.residual), model
 
@@ -138,8 +155,8 @@ class Correction:
         measurements.step()
         self._allowance.move(self.activity)
         self._threshold = self._allowance.threshold
-        slow = measurements.take(SLOW, self.estimate, self.residual)
-        self.slow = Measurement(slow.residual - band[FELT], *slow[1:])  # without the last touch's tail
+        measurements.bear(self.load.parameters(newest.mean), self.load.point_mass)
+        self.slow = self._take(SLOW, trusting)
         if self.touched:
             self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
@@ -147,6 +164,32 @@ class Correction:
             self._test_and_learn(trusting)
             if not (self.touched or self._history.suspect):
                 self._exactness.note(self.slow.residual, travel)
+            if self.load.active and not self.touched:
+                self._history.newest.borne = self.load.borne[SLOW]
+                if variance := self.load.travel(travel):
+                    for estimate in self._history:
+                        estimate.covariance[estimate.at.payload, estimate.at.payload] += variance
+
+    def _take(self, which: int, trusting: bool) -> Measurement:
+        seen, load = self._measurements.take(which, self.estimate, self.residual), self.load
+        if which == SLOW:  # without the last touch's tail
+            seen = Measurement(seen.residual - self._momentum.bands[SLOW, FELT], *seen[1:])
+        if load.active:
+            if not (self.touched or trusting):
+                load.borne[which] = load.weigh(seen, self.estimate.present_mean, self._lasting)[0]
+            load.enter(seen, which)
+        return seen
+
+    def _bear(self, mass: float) -> None:
+        self.load.borne = [mass, mass]
+        self.load.enter(self.fast, FAST)
+        self.load.enter(self.slow, SLOW)
+
+    def _try_load(self) -> None:
+        """A touch keeps the load from being weighed, so all that is left of it may be a new weight."""
+        mass, error = self.load.weigh(self.fast, self._mean, self._lasting)
+        if mass != self.load.borne[FAST] and self.fast.score(error, self._lasting, RELEASE) < RELEASE:
+            self._bear(mass)
 
     def _test_and_learn(self, trusting: bool) -> None:
         """Hold the slow band against the recent estimate, one of the older ones in turn, and the suspect."""
@@ -186,6 +229,8 @@ class Correction:
             if seen.score(learnt, wide, SUSPECT) > SUSPECT and seen.score(error, wide, TOUCH) > TOUCH:
                 surprised, own = older, forecast
         self._history.take_back(surprised)
+        if self.touched and self.load.active:
+            self._bear(surprised.borne if self.load.taking else min(surprised.borne, self.load.full))
         self._peak, self._share, self.doubtful = 0.0, 0.0, False
         self._expect()
 

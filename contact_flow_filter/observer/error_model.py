@@ -42,6 +42,8 @@ class Layout(NamedTuple):
     """Each wrench sensor's 6 by 6 matrix, less the identity: gains, cross-talk and mounting."""
     tilt: int
     """Gravity's error [m/s²]."""
+    payload: int
+    """The mass and first moments of a load that was picked up, for each kilogram that is borne."""
     inertial: int
     """Corrections to each moving body's ten parameters."""
     size: int
@@ -71,8 +73,8 @@ class Layout(NamedTuple):
 @cache
 def layout(joints: int, wrist: bool = False) -> Layout:
     channels, wrenches = WRENCH + joints + WRENCH * wrist, 1 + wrist
-    sizes = [channels, channels, joints, 4 * joints, 1 + wrenches, joints, joints, WRENCH**2 * wrenches, 3]
-    starts = np.cumsum([0, *sizes, BODY_PARAMETERS * (joints + wrist)]).tolist()
+    sizes = [channels, channels, joints, 4 * joints, 1 + wrenches, joints, joints, WRENCH**2 * wrenches]
+    starts = np.cumsum([0, *sizes, 3, 4, BODY_PARAMETERS * (joints + wrist)]).tolist()
     return Layout._make([*starts, joints, channels])
 
 
@@ -108,6 +110,7 @@ def prior_covariance(at: Layout, bodies: Array, gravity: Array) -> Array:
             0.015**2 * np.eye(joints),
             np.kron(np.eye(1 + at.has_wrist), _sensor_prior()),
             (0.012 * np.linalg.norm(gravity)) ** 2 * (1.001 * np.eye(3) - np.outer(down, down)),
+            np.zeros((4, 4)),
             _inertial_prior(bodies),
         )
     )

@@ -70,6 +70,12 @@ class Measurements:
         self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
         self._calm_steps = 0
         self.drift = Drift(at)
+        self._nominal, self._point_mass = dynamics.nominal, np.zeros(4)
+
+    def bear(self, parameters: Array, point_mass: Array) -> None:
+        """A load that the dynamics lack. It adds to what the sensors bear, and swings with the arm."""
+        self._nominal, self._point_mass = self._dynamics.nominal.copy(), point_mass
+        self._nominal[-len(parameters) :] += parameters
 
     def believe(self, live: Array) -> None:
         self.live[:] = live
@@ -90,7 +96,7 @@ class Measurements:
         rung = self._lasted(which)
         inertial = self._dynamics.regressor(*self._motions[which])
         _measure(
-            *taken[1:], which, band, inertial, self._dynamics.nominal, self._momentum.inertia,
+            *taken[1:], which, band, inertial, self._nominal, self._point_mass, self._momentum.inertia,
             *self._constants, estimate.mean, estimate.covariance, estimate.levels, rung, self.drift.last,
             self.drift.state, error,
         )  # fmt: skip
@@ -129,12 +135,17 @@ class Measurements:
 @c.kernel
 def _measure(
     regressor: Array, passing: Array, screws: Array, bodies: Array, live: Array, ringing: Array, which: int,
-    band: Array, inertial: Array, nominal: Array, inertia: Array, at: Layout, placements: Array,
-    twists: Array, own_screws: Array, gravity: Array, mean: Array, doubt: Array, levels: Array, rung: Array,
-    last: Array, friction: Array, error: Array,
+    band: Array, inertial: Array, nominal: Array, point_mass: Array, inertia: Array, at: Layout,
+    placements: Array, twists: Array, own_screws: Array, gravity: Array, mean: Array, doubt: Array,
+    levels: Array, rung: Array, last: Array, friction: Array, error: Array,
 ) -> None:  # fmt: skip
     poses = body_poses(placements, twists, band[b.POSITION, WRENCH : WRENCH + at.joints])
     b.blend(screws, sensor_map(Channels(bodies, own_screws), poses), 1.0, len(screws))
+    if point_mass[3]:
+        inertia, point = inertia.copy(), c.to_root(poses[-1], c.vector(point_mass))
+        for axis in range(3):
+            along = np.array([c.add(c.vector(row), c.cross(c.vector(row, 3), point))[axis] for row in screws])
+            noise.add_along(inertia, along, point_mass[3])
     # A sensor's gain acts on a touch too. The slow band has only a touch's tail, which must teach no gain.
     for i in range(len(inertial)):
         band[b.LOAD, i] = -band[b.FELT, i] * (which == b.FAST)

@@ -3,30 +3,34 @@
 import math
 
 import numpy as np
+import pinocchio as pin
 
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import expanded
+from contact_flow_filter.observer.bands import SLOW
 from contact_flow_filter.observer.calibration import Calibration
 from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.declared import redeclare
 from contact_flow_filter.observer.diagnosis import Diagnosis
 from contact_flow_filter.observer.error_model import layout_of
 from contact_flow_filter.observer.hindsight import ZEROING
 from contact_flow_filter.observer.measurement import Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate
-from contact_flow_filter.observer.payload import redeclare
+from contact_flow_filter.observer.payload import Fingers, Load
 from contact_flow_filter.observer.shaking import Shaking
 from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import all_channels, measured_channels
-from contact_flow_filter.robot.dynamics import Dynamics
+from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.pairing import PairedWrench
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
 FAINT_TOUCH = Fault("settling", "Something may touch the arm, too faintly to be sure.")
+_LOADED = 0.1  # [kg] beyond which a load would mislead the checks of the set-up
 _ANYTHING = 1e6  # [N or N·m]
 
 
@@ -65,7 +69,7 @@ class Observer:
 
     def reset(self) -> None:
         """Forget all that was learnt, and start again."""
-        self.judge = Judge(self._arm, self._settings)
+        self.judge, self._fingers = Judge(self._arm, self._settings), Fingers()
         self.momentum = MomentumObserver(self.dynamics, self._settings.observer.bandwidth)
         self.zero(vouched=False)
 
@@ -80,7 +84,8 @@ class Observer:
         first = Estimate.prior(self.layout, self.dynamics.parameters, gravity)
         first = self._calibration.estimate(first) if self._calibration else first
         measurements = Measurements(self.layout, self._chain, channels, gravity, self.dynamics, self.momentum)
-        self.correction, self._shaking = Correction(measurements, self.momentum, first), Shaking()
+        load = Load(self.layout.block("payload"), self.dynamics.into_last_body)
+        self.correction, self._shaking = Correction(measurements, self.momentum, first, load), Shaking()
         self._believe()
         self._zeroing = Zeroing(self.momentum, self.correction, meanwhile, self._wary)
         self._interrupt()  # the slow band still holds what came before
@@ -90,9 +95,29 @@ class Observer:
         redeclare(self.correction, *map(self.dynamics.inertia_of, (self._payload, payload)))
         self._payload = payload
         self.dynamics.carry(payload)
+        self.correction.load.forget()
         self._zeroing.trust()
         self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
         self._interrupt()
+
+    @property
+    def payload(self) -> pin.Inertia:
+        """What the arm is taken to carry, declared or picked up, in the child link of the last joint."""
+        declared, correction = self._payload, self.correction
+        found = correction.load.inertia(correction.estimate.mean)
+        return pin.Inertia(declared.mass, np.array(declared.com), np.zeros((3, 3))) + found
+
+    def expect_payload(self, grip: Array) -> None:
+        """A load is about to be picked up or put down, near a point in the child link of the last joint."""
+        if self.correction.load.expect(grip):
+            self.correction.renew_load()
+
+    def add_fingers(self, time: float, opening: float, grip: Array) -> None:
+        """How far apart a gripper's fingers are [m], and the point between them, as for `expect_payload`."""
+        if (stirred := self._fingers.stir(opening)) < 0:
+            self.expect_payload(grip)
+        elif stirred and self.correction.load.let_go(grip, self.correction.estimate.mean[-BODY_PARAMETERS]):
+            self.correction.renew_load()
 
     def models(self, arm: Arm) -> bool:
         """Whether another description gives the same dynamics, so that all that was learnt still holds."""
@@ -174,10 +199,12 @@ class Observer:
             sensor = self._to_root @ correction.fast.passing @ self._to_root.T
             self._noise = Noise(sensor, self._model, self.momentum.correlation_time)
         if (refreshed or correction.touched != was_touched) and not self.trusting:
+            if loaded := abs(correction.load.borne[SLOW]) > _LOADED:
+                zeroing.trust()
             zeroing.update(time)
             if self.fixed_base:
                 self._shaking.update(time, correction)
-            if zeroing.again or not zeroing.running:
+            if not loaded and (zeroing.again or not zeroing.running):
                 self.diagnosis.update(time, correction, bool(zeroing.fault and not zeroing.fault.passing))
             if zeroing.again:
                 self._attempt(zeroing.fault or ZEROING)

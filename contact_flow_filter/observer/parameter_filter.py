@@ -34,6 +34,8 @@ class Estimate:
     """The level of each channel's unmodelled error; (2, channels)."""
     steps: int = 0
     """Measurements that it rests on."""
+    borne: float = 0.0
+    """Of a load, at the last of them [kg]."""
     travel: float = 0.0
     """Of the arm since the last of them [rad]."""
     drifted: Array = field(init=False)
@@ -52,6 +54,11 @@ class Estimate:
     @property
     def present_mean(self) -> Array:
         return np.multiply(self.mean, self.drifted[0])
+
+    def renew(self, block: slice, mean: Array, variances: Array) -> None:
+        """Forget all about some constant parameters."""
+        self.mean[block], self.covariance[block], self.covariance[:, block] = mean, 0.0, 0.0
+        self.covariance[block, block] = np.diag(variances)
 
     def forecast(self, regressor: Array) -> Forecast:
         size = len(regressor)

@@ -1,24 +1,151 @@
-"""What a newly declared payload does to the error model."""
+"""A load that the hand picks up by itself: how much of it the hand bears, and how much it may.
+
+Its weight comes and goes within moments, so that one number is fitted to each measurement, within bounds that
+the gripper sets. Its centre and its exact mass last, and are a block of the error model.
+"""
+
+import math
 
 import numpy as np
 import pinocchio as pin
 
-from contact_flow_filter.observer.correction import Correction
+from contact_flow_filter.observer.detector import SUSPECT, shrunk
+from contact_flow_filter.observer.measurement import Measurement
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
+from contact_flow_filter.values import Array
 
-_LAST_BODY = slice(-BODY_PARAMETERS, None)
-_DECLARED_ERROR = np.array([0.05] + [0.015] * 3 + [0.003] * 6)  # for each kilogram: 5%, and 1.5 cm
+_HEAVIEST = 30.0  # [kg]
+_USUAL = 2.0  # [kg] that may come or go unseen, while a push hides it
+_OFF_CENTRE = 0.08  # [m] of its centre from the grip, along each axis; twice its radius of gyration
+_LIGHTEST = 0.05  # [kg] by which a weighing errs
+_SAME = 0.1  # share by which it errs besides
+_LIFTED = 0.2  # [rad] of travel with the same weight, after which nothing else can be bearing a part
+_NOTHING_CAME = 1.5  # [rad] the same, if the weight has not changed since the gripper's sign
+_STIRRED = 0.002  # [m] by which fingers must move, to have closed or opened
+
+SHAPE = np.array([1.0, 0.0, 0.0, 0.0]), np.array([0.0] + [_OFF_CENTRE**2] * 3)
+"""The mean and the variances of a new load's block: its mass and first moments, for each kilogram borne."""
 
 
-def redeclare(correction: Correction, before: pin.Inertia, now: pin.Inertia) -> None:
-    """A load that was there at zeroing has been learnt. Declaring it then replaces it, and adds nothing."""
-    change, estimate = now.toDynamicParameters() - before.toDynamicParameters(), correction.estimate
-    learnt, variance = (
-        estimate.mean[-BODY_PARAMETERS],
-        estimate.covariance[-BODY_PARAMETERS, -BODY_PARAMETERS],
-    )
-    miss = abs(learnt - change[0])
-    replaces = not correction.touched and miss < min(
-        abs(learnt), 2 * np.sqrt(variance) + 0.2 * abs(change[0])
-    )
-    correction.change(_LAST_BODY, -change * replaces, (change[0] * _DECLARED_ERROR) ** 2)
+class Fingers:
+    def __init__(self) -> None:
+        self._turned = math.nan  # the opening at which they last stirred
+
+    def stir(self, opening: float) -> int:
+        """-1 if they have closed since the last sign, 1 if they have opened, else 0."""
+        change = opening - self._turned
+        if math.isfinite(opening) and not abs(change) < _STIRRED:
+            self._turned = opening
+        return int(change >= _STIRRED) - int(change <= -_STIRRED)
+
+
+class Load:
+    def __init__(self, block: slice, into_last_body: pin.SE3) -> None:
+        self._block, self._frame = block, into_last_body
+        self.borne = [0.0, 0.0]
+        """In each band [kg]."""
+        self.full = 0.0
+        """What is borne while the load hangs free [kg]."""
+        self.taking = self.dropping = self._has_taken = False
+        self._least = self._steady = self._travel = self._before = 0.0
+        self._grip, self._basis = np.zeros(3), np.zeros((BODY_PARAMETERS, 4))
+
+    @property
+    def active(self) -> bool:
+        return self.taking or self.dropping or self.full != 0
+
+    def expect(self, grip: Array) -> bool:
+        """Any weight may come or go at a point of the last body. Returns whether it is a new load."""
+        if new := abs(self.borne[1]) < _LIGHTEST:
+            self._hold_at(grip)
+        self.taking, self.dropping, self._has_taken = True, False, True
+        self._before, self._least, self._travel = self.borne[1], min(self.full, 0.0), 0.0
+        return new
+
+    def let_go(self, grip: Array, learnt: float) -> bool:
+        """The same, for fingers that open. `learnt` is a mass that they may have held since the zeroing."""
+        if new := not self._has_taken and learnt > _LIGHTEST:
+            self._hold_at(grip)
+            self._least, self._has_taken = -learnt * (1 + _SAME), True
+        self.full = self.borne[1] if self.taking else self.full
+        self.taking, self.dropping, self._travel = False, self.full > 0 or self._least < 0, 0.0
+        return new
+
+    def forget(self) -> None:
+        """The load has been declared, and is in the model."""
+        self.borne, self.full, self._least, self.dropping = [0.0, 0.0], 0.0, 0.0, False
+
+    def parameters(self, mean: Array) -> Array:
+        """Of what is borne, as an addition to the last body's."""
+        return np.matmul(self._basis, self.borne[1] * mean[self._block])
+
+    @property
+    def point_mass(self) -> Array:
+        """The same, roughly: the grip in the last joint's link, and a mass."""
+        return np.append(self._grip, max(self.borne[1], 0.0))
+
+    def inertia(self, mean: Array) -> pin.Inertia:
+        """Of the whole load, in the last joint's link."""
+        mass, share = self.borne[1] if self.taking else self.full, mean[self._block]
+        if mass * share[0] < _LIGHTEST:
+            return pin.Inertia.Zero()
+        centre = self._grip + self._frame.rotation.T @ share[1:] / share[0]
+        return pin.Inertia(mass * share[0], centre, np.zeros((3, 3)))
+
+    def enter(self, seen: Measurement, which: int) -> None:
+        """Fill the load's block of a band's regressor."""
+        seen.regressor[:, self._block] = self.borne[which] * self._columns(seen)
+
+    def weigh(self, seen: Measurement, mean: Array, lasting: Array) -> tuple[float, Array]:
+        """The mass within the bounds that best explains a measurement, and the error that it leaves."""
+        rows, unit = np.flatnonzero(seen.live), self._columns(seen) @ mean[self._block]
+        error = seen.residual - seen.regressor @ mean + seen.regressor[:, self._block] @ mean[self._block]
+        weighted = np.linalg.solve(shrunk(lasting, seen.passing, rows), unit[rows])
+        precision = weighted @ unit[rows] + 1e-9
+        mass = min(
+            max(weighted @ error[rows] / precision, self._least), _HEAVIEST if self.taking else self.full
+        )
+        for usual in () if self.taking else (self.full, self._least):  # noise must not wear it away
+            if (mass - usual) ** 2 * precision < SUSPECT:
+                return usual, error - usual * unit
+        return float(mass), error - mass * unit
+
+    def doubt(self, seen: Measurement, mean: Array) -> Array:
+        """The covariance of what the load may do while a touch keeps it from being weighed."""
+        columns, most = (
+            self._columns(seen),
+            _USUAL if self.taking else self.dropping * (self.full - self._least),
+        )
+        unit = columns @ mean[self._block]
+        return np.array(most**2 * (np.outer(unit, unit) + columns * SHAPE[1] @ columns.T))
+
+    def travel(self, distance: float) -> float:
+        """The arm has moved, untouched. If that settles a new weight, returns its relative variance."""
+        borne = self.borne[1]
+        self.full = min(self.full, max(borne, 0.0)) if self.dropping and self.full > 0 else self.full
+        if not _alike(borne, self._steady):
+            self._steady, self._travel = borne, 0.0
+        self._travel += distance
+        if self._travel < (_NOTHING_CAME if self.taking and _alike(borne, self._before) else _LIFTED):
+            return 0.0
+        weighed = self.taking or borne < -_LIGHTEST < self.full
+        if weighed or abs(borne) < _LIGHTEST:
+            self.full = borne * (abs(borne) >= _LIGHTEST)
+            self.borne = [self.full, self.full]
+        self.taking, self.dropping, self._least = False, False, min(self.full, 0.0)
+        return _SAME**2 + (_LIGHTEST / self.full) ** 2 if weighed and self.full else 0.0
+
+    def _columns(self, seen: Measurement) -> Array:
+        return np.matmul(seen.regressor[:, -BODY_PARAMETERS:], self._basis)
+
+    def _hold_at(self, grip: Array) -> None:
+        def kilogram(point: Array) -> Array:
+            return np.array(pin.Inertia(1.0, point, (_OFF_CENTRE / 2) ** 2 * np.eye(3)).toDynamicParameters())
+
+        self._grip, point = np.array(grip), self._frame.act(np.array(grip))
+        shifted = [(kilogram(point + axis) - kilogram(point - axis)) / 2 for axis in np.eye(3)]
+        self._basis = np.column_stack([kilogram(point), *shifted])
+
+
+def _alike(mass: float, other: float) -> bool:
+    return abs(mass - other) < _SAME * abs(other) + _LIGHTEST
