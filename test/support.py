@@ -30,6 +30,16 @@ def samples_of(scenario=TWO_PUSHES, trials=3, seed=3, installation=IDEAL, urdf=N
     return tuple(simulate(arm, load_surface(arm), scenario, trials, seed, installation))
 
 
+def first_moves(urdf=None):
+    """A flawless arm goes away and comes back, just before time zero.
+
+    Until each joint has turned round, the estimator must allow for a real arm's friction and compliance.
+    """
+    out = samples_of(FREE, 1, 0, urdf=urdf)
+    back = [s._replace(velocity=-s.velocity) for s in reversed(out)]
+    return [s._replace(time=0.001 * (tick - 2 * len(out))) for tick, s in enumerate([*out, *back])]
+
+
 def changed(samples, field, change, start=0.0, end=np.inf):
     return [s._replace(**{field: change(s)}) if start <= s.time < end else s for s in samples]
 

@@ -12,6 +12,7 @@ from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.values import Array
 
 _MEMORY = 0.2  # [rad] of travel, far more than friction takes to build up
+_STEPS = 8  # over which the slow band's own noise averages out
 _MARGIN = 4.0  # on the largest mean square of late
 
 
@@ -21,11 +22,13 @@ class Exactness:
         kinds[at.sensors[-1]] += 10
         alike = kinds[:, None] == kinds
         self._pool = alike / alike.sum(axis=0)
+        self._error = np.zeros(at.channels)
         self._squares = np.ones(at.channels)  # [N², N²·m²] for each kind of channel of each sensor
 
     def note(self, raw: Array, travel: float) -> None:
         """The uncorrected slow band of an untouched arm, which has moved so far since the last [rad]."""
-        np.maximum(self._squares * math.exp(-travel / _MEMORY), self._pool @ raw**2, out=self._squares)
+        self._error += (raw - self._error) / _STEPS
+        self._squares = np.maximum(self._squares * math.exp(-travel / _MEMORY), self._pool @ self._error**2)
 
     def narrow(self, lasting: Array) -> tuple[Array, Array]:
         """Fuse an error that has the covariance `lasting` with the news that it is small.

@@ -71,7 +71,7 @@ class Hindsight:
         if self._at_zeroing < _POSSIBLE or self._moved > _CONFIRMATION:
             return None
         period, self._time, odds = min(max(time - self._time, 0.0), 0.05), time, 0.0
-        if self._correction.touched:
+        if self._correction.touched or self._correction.doubtful:
             learnt, now = self._surprises(raw)
             odds = min(learnt, self._at_zeroing) - now
         elif mismatch:

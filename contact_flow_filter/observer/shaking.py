@@ -17,7 +17,7 @@ _BASE_MOVING = Fault(
     "lift carries it, put that in the URDF and publish its joint.",
 )
 _FREEDOM = 1.0  # chi-square that a contact's three further numbers explain of noise, at the least
-_MISFIT = 0.01  # share of its chi-square that wrong masses leave unexplained
+_MISFIT = 0.02  # share of its chi-square that wrong masses leave unexplained
 _SURE = 6.0  # bound on the sum of the scores, so that the verdict can turn quickly
 _MEMORY = 1.0  # [s] for which a verdict carries over to the next touch
 

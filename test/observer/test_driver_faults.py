@@ -14,6 +14,7 @@ from support import (
     errors_cm,
     estimator_with,
     fault_names,
+    first_moves,
     missed,
     phantoms,
     run,
@@ -141,8 +142,9 @@ def loaded(tmp_path_factory):
 
 
 def test_a_gripper_that_the_urdf_lacks_is_learnt(loaded):
-    samples = samples_of(urdf=loaded)
-    assert_tracks(samples, run(samples), 0.3, 0.8)
+    samples, estimator = samples_of(urdf=loaded), estimator_with()
+    run(first_moves(loaded), estimator)
+    assert_tracks(samples, run(samples, estimator), 0.3, 0.8)
 
 
 @pytest.mark.parametrize("declared", [True, False])

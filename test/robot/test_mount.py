@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from descriptions import adding, assert_like_clean, carried, clean_samples, joint, link, read
-from support import estimator_with, fault_names
+from support import estimator_with, fault_names, first_moves
 
 from contact_flow_filter import Fault
 from contact_flow_filter.robot.arm import Arm
@@ -34,7 +34,7 @@ def jerking(time):
     return 0.4 + steps @ since**2 / 2, steps @ since, steps @ (since > 0)
 
 
-def riding(text, motion):
+def riding(text, motion, clean=None):
     """The clean samples, with the loads and the places that the mount adds."""
     model = pin.buildModelFromXML(text)
     data = model.createData()
@@ -45,7 +45,7 @@ def riding(text, motion):
         return np.append(-data.f[1].vector, torques[1:])
 
     samples = []
-    for sample in clean_samples():
+    for sample in clean or clean_samples():
         added = -loads(sample, (0.0, 0.0, 0.0)) + loads(sample, motion(sample.time))
         base = data.liMi[1]
         contacts = [
@@ -61,12 +61,13 @@ def riding(text, motion):
 
 def ride(text, samples, motion, every, published=lambda time: True, clock=0.0, **parameters):
     estimator, results = estimator_with(read(text), **parameters), []
-    for tick, sample in enumerate(samples):
+    before = riding(text, motion, first_moves()) if published(-1.0) else []
+    for tick, sample in enumerate([*before, *samples]):
         if tick % every == 0 and published(sample.time):
             estimator.add_other_joints(sample.time + clock, {"carrier": round(motion(sample.time)[0], 6)})
         results.append(estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity))
         estimator.add_wrench(sample.time, sample.wrench)
-    return estimator, results
+    return estimator, results[len(before) :]
 
 
 @pytest.mark.parametrize(("kind", "clock"), [("lift", 0.0), ("rail", 1e6), ("torso", 0.0)])
