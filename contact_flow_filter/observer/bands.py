@@ -41,6 +41,7 @@ ROWS = 20
 
 _SLIDING = 0.02  # [rad/s] at which friction that follows the speed has mostly set in
 _RINGING_TIME = 0.06  # [s] bridges the zero crossings of a vibration of 5 Hz or more
+_MISWEIGHED = 0.25  # of an acceleration that the gate takes for noise, and that is thus not corrected for
 _NOISE_GATE = 3.5  # standard deviations; white noise passes it in one sample of 2,000
 
 
@@ -107,6 +108,8 @@ def _derive(
         beyond_noise = 2 * bending**2 - 3 * band[HIDDEN, i]
         band[RINGING, i] += _gain(1 / _RINGING_TIME, period) * (beyond_noise - band[RINGING, i])
         band[ACCELERATION, i] = gated(last[ACCELERATION, i], band[ENCODER, i])
+        ungated = _MISWEIGHED * (last[ACCELERATION, i] - band[ACCELERATION, i])
+        band[JOLT, i] = math.hypot(band[JOLT, i], ungated)
         band[VELOCITY, i] = gated(last[VELOCITY, i], gains[0] * encoder)
         band[SLIDE, i] = math.tanh(band[VELOCITY, i] / _SLIDING) if band[VELOCITY, i] else 0.0
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer import bands as b
+from contact_flow_filter.observer.stand_in import fill_efforts
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.values import WRENCH, Array
 
@@ -31,7 +32,8 @@ _VARIANCE, _SLOPE = range(2)
 class MomentumObserver:
     """Its arrays are views that each `update` overwrites."""
 
-    def __init__(self, dynamics: Dynamics, bandwidth: float) -> None:
+    def __init__(self, dynamics: Dynamics, bandwidth: float, has_efforts: bool) -> None:
+        self._steady = None if has_efforts else np.zeros(WRENCH)
         self._dynamics, self._corner = dynamics, 1.6 * bandwidth  # with half a sample, a lag of 2 / bandwidth
         self.settling_time = _SETTLING / self._corner
         """[s] after a restart, before the residual is of use."""
@@ -58,6 +60,9 @@ class MomentumObserver:
         """`measured` is what drives each coordinate, and `periods` are those of each sensor's values [s]."""
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
+        if self._steady is not None:
+            since = period if self._clock[_SINCE_RESTART] else math.inf
+            fill_efforts(measured, self._steady, since, inertia, bias, len(position))
         _advance(
             self._stages, self.bands, self.inertia, self._jitter, self._gains, self._clock,
             self._corner, period, periods, inertia, bias, position, velocity, measured,

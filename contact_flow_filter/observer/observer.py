@@ -69,8 +69,11 @@ class Observer:
 
     def reset(self) -> None:
         """Forget all that was learnt, and start again."""
-        self.judge, self._fingers = Judge(self._arm, self._settings), Fingers()
-        self.momentum = MomentumObserver(self.dynamics, self._settings.observer.bandwidth)
+        settings = self._settings
+        self.judge, self._fingers = Judge(self._arm, settings), Fingers()
+        self.momentum = MomentumObserver(
+            self.dynamics, settings.observer.bandwidth, settings.use_joint_torques
+        )
         self.zero(vouched=False)
 
     def zero(self, vouched: bool = True) -> None:
@@ -228,5 +231,5 @@ def rehearse(arm: Arm, progress: Progress) -> None:
     for step in progress(range(70), "Compiling the observer (once)"):
         observer.add_wrench(0.01 * step, np.eye(WRENCH)[0] * 20 * (40 <= step < 55))  # a push, and its end
         observer.add_wrist_wrench(0.01 * step, np.zeros(WRENCH))
-        observer.add_joints(0.01 * step, still, still + 0.1, still)
+        observer.add_joints(0.01 * step, still, still + 0.1, still if step < 68 else None)
     observer.correction.rehearse()

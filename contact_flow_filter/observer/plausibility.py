@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from contact_flow_filter.observer.bands import JOINTS
+from contact_flow_filter.observer.bands import BASE, JOINTS
 from contact_flow_filter.values import Array, Fault
 
 EFFORT_SIGN = Fault(
@@ -110,7 +110,7 @@ class Probation:
         """
         self._block, self._sensor, wrench = block, sensor, sensor != JOINTS
         self._start, self._weights = signals, np.ones(signals.shape[1])
-        self._weights[block][: 3 * wrench] = _LEVER
+        self._weights[block][: 3 * (sensor == BASE)] = _LEVER  # a tool is light, so its newtons count whole
         self._moments = np.zeros((3, 3))  # of the signals' changes, over the recent past
         self._since = math.inf
         self._lately = deque([signals], maxlen=8)

@@ -10,6 +10,7 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults, liveness, outliers, velocities
+from contact_flow_filter.streams.differences import difference, differences
 from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.stamps import Timeline
 from contact_flow_filter.values import Array, Fault
@@ -19,6 +20,7 @@ _HUGE = 1e-3, 0.5, 100.0  # and that nothing real makes
 _PROVEN = 1.0  # [s] of agreement in motion, after which velocities are used again
 _DOUBT = 0.1  # [s] for which it may be the positions that are wrong, if the velocities had agreed
 _CREEPING = 3e-4  # [rad/s] at which a joint's state cannot stay the same
+_ABRUPT = 0.1  # [rad/s] the same for positions alone, which move by whole counts and stop at once
 _FINE, _BAD, _ZERO = range(3)
 
 
@@ -36,7 +38,7 @@ class JointStream:
         self._watch, self._comparison = liveness.watch(joints), velocities.comparison(joints)
         self._absent, self._ignored = np.full(joints, np.nan), np.zeros(joints)
         self._received, self._last = np.full((2, 3 * joints), np.nan)
-        self._smoothed = np.zeros(joints)
+        self._smoothed, self._differences = np.zeros(joints), differences(joints)
         self._passed = self._kept = self._zeros_ended = -math.inf
         self._proof = self._doubt = self._speed = self._fastest = 0.0
         self._differencing = self._loaded = self._stuck = False
@@ -110,11 +112,12 @@ class JointStream:
         elapsed = time - self._passed
         if elapsed > self.stale_after:
             elapsed, self._broken, self.resumed = 0.0, True, time
+        creeping, moving = (_CREEPING, velocities.MOVING) if self.has_efforts else (_ABRUPT, _ABRUPT)
         verdict, new, self.dithers, self.dead, agreement, speed = _judge(
             self._gate, self._watch, self._comparison, self._turns, sample, self._last,
-            elapsed, elapsed / (self.timeline.period or 1.0), duplicate and self._speed > velocities.MOVING,
+            elapsed, elapsed / (self.timeline.period or 1.0), duplicate and self._speed > moving,
         )  # fmt: skip
-        if new or not (self.dithers or (duplicate and self._speed > _CREEPING)):
+        if new or not (self.dithers or (duplicate and self._speed > creeping)):
             self.freshness.tick(time)
             self.stale_after = stale_after(self.timeline.period, self.freshness.period)
         if verdict == outliers.WITHHELD:
@@ -151,9 +154,7 @@ class JointStream:
             sample[2 * joints :] = smoothed + (self._smoothed - smoothed) / gain
         before, self._before, first, self._first = self._before, sample, self._first, False
         if self._differencing or math.isnan(sample[joints]):
-            # A difference of positions is the velocity halfway between them.
-            halfway = (sample + before) / 2
-            halfway[joints : 2 * joints] = (sample[:joints] - before[:joints]) / period
+            difference(self._differences, halfway := np.empty(3 * joints), sample, before, time, period)
             time, sample = time - period / 2, halfway
         self.samples.append((time, sample, first))
 
