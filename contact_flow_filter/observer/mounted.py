@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from contact_flow_filter.observer.observer import Observer
+from contact_flow_filter.observer.observer import FAINT_TOUCH, Observer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.robot.mount import Mount, Placement
@@ -69,13 +69,18 @@ class MountedObserver:
             self._observer.dynamics.move_base(placement.gravity, placement.twist)
             self._placement, self.pose = placement, placement.pose
         observation = self._observer.add_joints(time, position, effort, velocity)
+        if faint := observation is FAINT_TOUCH:
+            observation = self._observer.observation()
         if isinstance(observation, Fault):
             return observation
         past = self._past
         past.append(observation._replace(time=time, residual=observation.residual.copy()))
         while not 0 <= time - past[0].time <= placement.delay:
             past.popleft()
-        return self._judge(observation, placement) if observation.touched else observation
+        if not (faint or observation.touched):
+            return observation
+        judged = self._judge(observation._replace(touched=True), placement)
+        return FAINT_TOUCH if faint and not isinstance(judged, Fault) and judged.touched else judged
 
     def _judge(self, observation: Observation, placement: Placement) -> Observation | Fault:
         time, noise, residual = observation.time, observation.noise, observation.residual

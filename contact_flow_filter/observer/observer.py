@@ -170,9 +170,11 @@ class Observer:
             faint = FAINT_TOUCH if self.correction.doubtful else None
             fault = named or self.setup_fault or unsettled or faint
         self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
-        if fault:
-            return fault
-        correction = self.correction
+        return fault or self.observation()
+
+    def observation(self) -> Observation:
+        """Of the last sample. It holds only if that gave no fault, or `FAINT_TOUCH`."""
+        judge, correction = self.judge, self.correction
         residual = correction.for_placing()[0] if correction.touched else correction.residual
         lagged, residual = self.momentum.position.copy(), self._to_root @ residual
         return Observation(

@@ -57,6 +57,15 @@ def test_a_jolt_of_the_arm_s_own_is_no_touch(arm):
     assert not any(result.touched for result in observe(arm, samples)[300:])
 
 
+def test_an_arm_that_has_moved_with_no_error_is_told_to_the_filter_as_exact(arm):
+    def doubt(installation):
+        first = next(r for r in observe(arm, samples_of(TWO_PUSHES, 1, 3, installation))[2200:] if r.touched)
+        return np.sqrt(first.noise.model.diagonal()[6:]).max()
+
+    assert doubt(IDEAL) < 0.04
+    assert doubt(replace(IDEAL, friction=0.4)) > 0.1
+
+
 def test_a_sensor_that_is_turned_and_shifted_gives_the_same_residual(arm):
     pose = {"xyz": (0.02, -0.01, -0.05), "rpy": (3.1, 0.2, 1.0)}
     quiet = replace(IDEAL, noise=(1e-6, 1e-6, 0.05))

@@ -1,13 +1,15 @@
 """Untouched, no contact. Touched beyond the stated sensitivity, never an empty list."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
-from support import changed, estimator_with, run, samples_of
+from support import changed, estimator_with, run, samples_of, settled
 
 from benchmarks.promises import tallies
 from contact_flow_filter import Contact, Fault, reference_urdf
+from contact_flow_filter.observer.observer import FAINT_TOUCH, Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.settings import Settings
@@ -75,6 +77,34 @@ def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm
     assert all(r for s, r in zip(samples, results, strict=True) if 45 < s.time < 55)
     assert np.linalg.norm(results[5490][0].force) == pytest.approx(10, rel=0.3)
     assert all(r == [] for s, r in zip(samples, results, strict=True) if s.time > 55.15)
+
+
+def test_a_slow_push_does_not_excuse_itself_as_stiction(arm, surface):
+    """Just after a start, this arm's second joint has never turned round."""
+    samples = list(simulate(arm, surface, SCENARIOS["creep"], 1, 5, slow_driver(5)))
+    results = run(samples, use_base_wrench=False)
+    unfelt = [np.linalg.norm(c.force) for s, r in settled(samples, results) if r == [] for c in s.contacts]
+    assert max(unfelt) < 8
+
+
+def test_between_clear_and_touched_it_says_that_it_does_not_know(arm, surface):
+    samples = simulate(arm, surface, Scenario(pushes=(), length=14.0), 1, 1, slow_driver(1))
+    samples = list(pushed(arm, samples, lambda time: max(time - 5, 0.0)))
+    results = run(samples, use_base_wrench=False)[400:]
+    answers = [kind for kind, _ in groupby("unsure" if r is FAINT_TOUCH else r != [] for r in results)]
+    assert (answers[0], *answers[-2:]) == (False, "unsure", True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_calm_teaches_nothing_about_delays_and_swings(arm, surface, seed):
+    observer = Observer(arm, Settings())
+    first, at = observer.correction.estimate.covariance.diagonal().copy(), observer.layout
+    run(
+        simulate(arm, surface, Scenario(pushes=(), length=20.0, move=0.0), 1, seed, slow_driver(seed)),
+        observer,
+    )
+    left = observer.correction.estimate.covariance.diagonal() / first
+    assert left[at.delay : at.gain].min() > 0.7
 
 
 @pytest.mark.parametrize("base_sensor", [True, False])

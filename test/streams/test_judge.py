@@ -169,6 +169,29 @@ def test_wrong_velocities_give_way_to_positions(arm, factor):
     assert "velocities" in judge.notes[0]
 
 
+@pytest.mark.parametrize("stamps_are_true", [False, True])
+def test_positions_are_differenced_by_the_clock_that_they_were_sampled_by(arm, stamps_are_true):
+    rng, judge, errors = np.random.default_rng(0), Judge(arm, Settings(use_base_wrench=False)), []
+    for tick in np.flatnonzero(rng.random(1500) > 0.01):
+        stamp = 0.001 * (tick + 0.6 * rng.random())
+        position = np.full(7, np.sin(stamp if stamps_are_true else 0.001 * tick))
+        judge.add_joints(stamp, position, 1 + 0.05 * rng.normal(size=7), None)
+        errors += [s.velocity[0] - np.cos(s.time) for s in judge.ready() if s.time > 0.4]
+    assert len(errors) > 1000
+    assert np.abs(errors).max() < 0.02  # by the other clock it would be 0.5
+
+
+def test_a_vibration_that_the_sensor_barely_resolves_keeps_its_mean(arm):
+    case = case_of(replace(FAST, wrench_every=8))
+    sound, ringing = judged(arm, case)[1], case.wrench.time > 1.55
+    growing = 5.0 * np.minimum((case.wrench.time[ringing] - 1.55) / 0.02, 1)
+    case.wrench.values[ringing, 0] += growing * (np.arange(ringing.sum()) % 2 - 0.5) * 1.2
+    means = [
+        np.mean([s.measured[0] for s in run if 1.6 < s.time < 1.69]) for run in (sound, judged(arm, case)[1])
+    ]
+    assert abs(np.diff(means)) < 0.7
+
+
 def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
     timeline = Timeline()
     for k in (*range(100), 110):
