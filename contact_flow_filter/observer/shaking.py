@@ -16,7 +16,7 @@ _BASE_MOVING = Fault(
     "The arm's base shakes or accelerates, which hides light touches. Stiffen its stand; or, if a rail or a "
     "lift carries it, put that in the URDF and publish its joint.",
 )
-_FREEDOM = 1.0  # chi-square that a contact's three further numbers explain of noise, at the least
+_FREEDOM = 2.0  # chi-square that a contact's three further numbers explain of noise, in half of all cases
 _MISFIT = 0.02  # share of its chi-square that wrong masses leave unexplained
 _SURE = 6.0  # bound on the sum of the scores, so that the verdict can turn quickly
 _MEMORY = 1.0  # [s] for which a verdict carries over to the next touch
@@ -45,5 +45,5 @@ class Shaking:
         lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * len(rows))
         earlier = self._score * (time - self._time < _MEMORY)
         self._score, self._time = min(max(earlier + float(lead) + _FREEDOM, -_SURE), _SURE), time
-        if self._score > _FREEDOM:
+        if self._score > _FREEDOM / 2:
             self.fault = _BASE_MOVING
