@@ -44,7 +44,9 @@ class Correction:
         self.load = load
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history, self._exactness = History(first), Exactness(first.at)
-        self._stepped, self._peak, self._share = -math.inf, 0.0, 0.0
+        self._stepped, self._peak = -math.inf, 0.0
+        self.suspicion = 0.0
+        """The last step's highest score, as a share of a touch's."""
         self.residual = np.zeros(first.at.channels)
         """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
         self.touched = self._alarmed = False
@@ -203,7 +205,7 @@ class Correction:
             shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
         worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
         share = wariness * shares[worst]
-        self.doubtful, self._share = min(share, self._share) > DOUBTFUL, share
+        self.doubtful, self.suspicion = min(share, self.suspicion) > DOUBTFUL, share
         history.suspect = tested[worst][0] if share > SUSPECT / TOUCH else None
         if shares[worst] > 1:
             self._explain(slow, tested[0 if shares[0] > 1 else worst][0])
@@ -231,7 +233,7 @@ class Correction:
         self._history.take_back(surprised)
         if self.touched and self.load.active:
             self._bear(surprised.borne if self.load.taking else min(surprised.borne, self.load.full))
-        self._peak, self._share, self.doubtful = 0.0, 0.0, False
+        self._peak, self.suspicion, self.doubtful = 0.0, 0.0, False
         self._expect()
 
     def _expect(self, forecast: Forecast | None = None) -> None:
