@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from contact_flow_filter.estimator import ContactEstimator
     from contact_flow_filter.files import reference_urdf
     from contact_flow_filter.regions.panel import Buttons
-    from contact_flow_filter.settings import Payload, Settings
+    from contact_flow_filter.settings import Payload, Settings, Tool
     from contact_flow_filter.values import Belief, Contact, Fault
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Fault",
     "Payload",
     "Settings",
+    "Tool",
     "reference_urdf",
 ]
 
@@ -33,6 +34,7 @@ _MODULES = {
     "Fault": "values",
     "Payload": "settings",
     "Settings": "settings",
+    "Tool": "settings",
     "reference_urdf": "files",
 }
 

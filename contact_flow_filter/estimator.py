@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import pinocchio as pin
 from numpy.typing import ArrayLike
 
 from contact_flow_filter.errors import ContactFlowError, SettingsError
@@ -13,11 +14,13 @@ from contact_flow_filter.progress import Progress, no_progress
 from contact_flow_filter.regions.definition import Region
 from contact_flow_filter.regions.panel import Buttons, Panel
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.fingers import Shifts
 from contact_flow_filter.robot.links import with_link_points
 from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
-from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.robot.posed_surface import PosedSurface
+from contact_flow_filter.robot.surface_cache import bare_surface, tooled
 from contact_flow_filter.robot.urdf import Urdf
-from contact_flow_filter.settings import Payload, Settings
+from contact_flow_filter.settings import Payload, Settings, Tool
 from contact_flow_filter.tracker import build_filter
 from contact_flow_filter.values import WRENCH, Array, Belief, Contact, Fault, Observation
 
@@ -36,10 +39,13 @@ class ContactEstimator:
         self.arm = Arm.of(urdf if isinstance(urdf, Urdf) else Urdf.from_file(urdf), settings)
         self._observer = Observer(self.arm, settings)
         self._intake = Intake(self._observer, self.arm, settings)
-        self.surface = load_surface(self.arm, progress)
+        self._bare = bare_surface(self.arm, progress)
+        self.surface = tooled(self.arm, self._bare)
+        """With the tool, and with the fingers at zero."""
+        self._posed = PosedSurface(self.arm, self.surface)
         self._panel = Panel.from_settings(self.arm, self.surface, settings.regions)
         self._fault: Fault | None = _NO_SAMPLE
-        self._filter, _ = build_filter(self.arm, self.surface, settings, False, progress)
+        self._filter, _ = build_filter(self.arm, self._posed.surface, settings, False, progress)
         self.observation: Observation | None = None
         """What the observer made of the last joint sample: the residual and its noise. None while blind."""
 
@@ -62,6 +68,22 @@ class ContactEstimator:
     def mount_pose(self) -> Array | None:
         """How those joints have moved the arm from where it is with them at zero; 4 by 4, or None if none."""
         return self._intake.pose
+
+    @property
+    def finger_shifts(self) -> Shifts:
+        """How the fingers' joints have moved their links from zero; see `robot.fingers.Shifts`."""
+        return self._intake.fingers.shifts
+
+    @property
+    def payload(self) -> Payload:
+        """What the arm is taken to carry: the declared load, and any that it has picked up."""
+        load = self.payload_inertia
+        return Payload.model_construct(mass=float(load.mass), com=tuple(load.lever.tolist()))
+
+    @property
+    def payload_inertia(self) -> pin.Inertia:
+        """The same with its inertia."""
+        return self._observer.payload
 
     @property
     def external_torque(self) -> Array | None:
@@ -127,13 +149,20 @@ class ContactEstimator:
         if isinstance(observation, Fault):
             self.observation, self._fault = None, observation
             return observation
-        self.observation = observation
+        self.observation, fingers = observation, self.finger_shifts
+        if observation.touched:
+            self._posed.move(fingers)
         found = contacts_in_root(self.mount_pose, self._filter.step(observation))
         if isinstance(found, Fault):
             self._fault = found
             return found
-        self._fault, found = None, with_link_points(self.arm, observation.position, self.mount_pose, found)
-        self._panel.update(observation.time, observation.position, self.mount_pose, found, self.belief)
+        self._fault, found = (
+            None,
+            with_link_points(self.arm, observation.position, self.mount_pose, found, fingers),
+        )
+        self._panel.update(
+            observation.time, observation.position, self.mount_pose, found, self.belief, fingers
+        )
         return found
 
     def buttons(self) -> Buttons | Fault:
@@ -172,6 +201,31 @@ class ContactEstimator:
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on."""
         self._observer.carry(payload)
+
+    def expect_payload(self) -> None:
+        """A load is about to be picked up or put down, by a gripper whose joints are not given."""
+        self._intake.expect_payload()
+
+    def attach(self, tool: Tool) -> None:
+        """Feel contacts on this shape from now on, in place of any other tool. Its mass is a payload."""
+        arm = self.arm.with_tool(tool)
+        surface = tooled(arm, self._bare)
+        posed, settings = PosedSurface(arm, surface), self.settings.model_copy(update={"tool": tool})
+        successor, _ = build_filter(arm, posed.surface, settings, False)
+        self._panel.moved_to(arm, surface)
+        self._intake.change_tool(arm)
+        successor.continue_ids(self._filter)
+        self.arm, self.surface, self.settings, self._posed, self._filter = (
+            arm,
+            surface,
+            settings,
+            posed,
+            successor,
+        )
+
+    def detach(self) -> None:
+        """Remove the tool."""
+        self.attach(Tool())
 
 
 def _values(given: ArrayLike, count: int, name: str) -> Array:

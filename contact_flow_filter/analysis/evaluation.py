@@ -90,7 +90,7 @@ class Evaluation:
         press.crowded += step * (len(moment.contacts) > 1)
         contact, spot = max(moment.contacts, key=lambda c: size_of(c.force)), self._spots[press.cue.spot]
         assert moment.position is not None
-        pose = link_pose(self._arm, moment.position, moment.mount, spot.link)
+        pose = link_pose(self._arm, moment.position, moment.mount, spot.link, moment.fingers)
         off = size_of(contact.position - pose[:3, :3] @ np.array(spot.point) - pose[:3, 3])
         wrong = math.nan if self._force is None else size_of(contact.force - self._force)
         press.links[contact.link] += 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.regions.panel import Buttons
+from contact_flow_filter.robot.fingers import Shifts
 from contact_flow_filter.values import Array, Belief, Contact, Fault
 
 GAP = Fault(
@@ -33,6 +34,7 @@ class Moment(NamedTuple):
     """External, in the wrist sensor's frame; None without one."""
     mount: Array | None = None
     """As `ContactEstimator.mount_pose`."""
+    fingers: Shifts | None = None
     buttons: Buttons | None = None
     belief: Belief | None = None
     """Only in moments that are kept for display."""
@@ -48,7 +50,16 @@ def moment_of(estimator: ContactEstimator, stamp: int, time: float, result: list
     if observation is None or isinstance(result, Fault) or isinstance(buttons, Fault):
         return Moment(stamp, time, result)
     external = estimator.external_torque, estimator.external_wrench, estimator.external_wrist_wrench
-    return Moment(stamp, time, result, observation.position, *external, estimator.mount_pose, buttons)
+    return Moment(
+        stamp,
+        time,
+        result,
+        observation.position,
+        *external,
+        estimator.mount_pose,
+        estimator.finger_shifts,
+        buttons,
+    )
 
 
 def on_timeline(moments: Iterable[Moment], start: float = 0.0, silence: float = 0.0) -> Iterator[Moment]:

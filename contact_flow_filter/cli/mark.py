@@ -90,7 +90,7 @@ def _agreed(arm: Arm, link: str, touches: list[Touch]) -> Array:
     found = []
     for touch in touches:
         assert touch.moment.position is not None
-        pose = link_pose(arm, touch.moment.position, touch.moment.mount, link)
+        pose = link_pose(arm, touch.moment.position, touch.moment.mount, link, touch.moment.fingers)
         found.append((touch.contact.position - pose[:3, 3]) @ pose[:3, :3])
     points = np.array(found)
     apart = np.linalg.norm(points[:, None] - points, axis=2)

@@ -79,8 +79,11 @@ def files_of_arm(urdf: Urdf, settings: Settings) -> Iterator[Path]:
     if settings.urdf:
         yield expanded(settings.urdf)
     yield from urdf.includes
-    named = set()
-    for name in {element.attrib["filename"] for element in urdf.root.iterfind(".//*[@filename]")}:
+    named = {expanded(settings.tool.shape.strip())} if settings.tool.shape.strip() else set()
+    for name in {
+        settings.tool.shape,
+        *(element.attrib["filename"] for element in urdf.root.iterfind(".//*[@filename]")),
+    }:
         with suppress(RobotError, OSError):
             named.add(urdf.resolve(name))
     yield from named

@@ -37,7 +37,7 @@ def run_train(
 
     if size not in network.SIZES:
         raise SettingsError(f"--size cannot be '{size}'. The sizes are: {', '.join(network.SIZES)}.")
-    arm = Arm(urdf, settings.joints)
+    arm = Arm(urdf, settings.joints).with_tool(settings.tool)
     surface = load_surface(arm, progress)
     arrays = prepared.prepare(arm, surface)
     checkpoint, path = out / CHECKPOINT, out / MODEL

@@ -102,6 +102,11 @@ class ContactFilter:
             self.reset()
         return []
 
+    def continue_ids(self, earlier: "ContactFilter") -> None:
+        """Take the place of a filter for another surface, and use none of its ids again."""
+        self._tracks = earlier._tracks
+        self.reset()
+
     def belief(self) -> Belief:
         """`filter.particles` samples of each contact that was last reported."""
         contacts = [] if isinstance(self._answer, Fault) else self._answer

@@ -7,8 +7,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pinocchio as pin
 
 from contact_flow_filter.palette import COLOURS
+from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.values import Array, Belief, Contact, Fault
 
 _COVARIANCE = ("cov_xx", "cov_xy", "cov_xz", "cov_yy", "cov_yz", "cov_zz")
@@ -70,6 +72,19 @@ def details(types: Any, header: Any, contacts: Sequence[Contact]) -> Any:
         for c in contacts
     ]
     return _cloud(types, header, np.array(rows, DETAILS))
+
+
+def payload(types: Any, stamp: Any, arm: Arm, load: pin.Inertia) -> Any:
+    """An `InertiaStamped` in the last joint's child link, with the inertia about the centre of mass."""
+    link = next(link for link, (body, _) in arm.links.items() if body >= arm.joint_count)
+    message = types.InertiaStamped(header=types.Header(stamp=stamp, frame_id=link))
+    inertia = message.inertia
+    inertia.m = load.mass
+    inertia.ixx, inertia.ixy, inertia.ixz, inertia.iyy, inertia.iyz, inertia.izz = load.inertia[
+        _UPPER
+    ].tolist()
+    set_vector(inertia.com, load.lever)
+    return message
 
 
 def particles(types: Any, header: Any, belief: Belief) -> Any:

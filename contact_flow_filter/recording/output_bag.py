@@ -124,9 +124,14 @@ class OutputBag:
         shown.markers += region_markers(TYPES, self._estimator.regions, moment.buttons)
         self._write("/contacts/markers", shown)
         self._write("/contacts/particles", outputs.particles(TYPES, self._header, self._estimator.belief()))
+        self._write(
+            "/payload", outputs.payload(TYPES, self._header.stamp, arm, self._estimator.payload_inertia)
+        )
         frames = []
         for link in [link for link in arm.links if link != arm.root_link]:
-            pose = pin.SE3ToXYZQUAT(pin.SE3(link_pose(arm, moment.position, moment.mount, link))).tolist()
+            pose = pin.SE3ToXYZQUAT(
+                pin.SE3(link_pose(arm, moment.position, moment.mount, link, moment.fingers))
+            ).tolist()
             frame = TYPES.TransformStamped(header=self._header, child_frame_id=link)
             place, turn = frame.transform.translation, frame.transform.rotation
             place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = pose

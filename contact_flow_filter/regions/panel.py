@@ -12,7 +12,7 @@ from contact_flow_filter.errors import SettingsError
 from contact_flow_filter.regions.definition import Region, read_regions, region_from, thresholds_from
 from contact_flow_filter.regions.patches import Patches
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.fingers import Shifts
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import RegionSettings
 from contact_flow_filter.values import Array, Belief, Contact
@@ -52,7 +52,7 @@ class Panel:
         names = [region.name for region in regions]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise SettingsError(f"More than one region is named '{repeated[0]}'. Rename one.")
-        self._arm, self._patches = arm, Patches(arm, surface, regions)
+        self._patches = Patches(arm, surface, regions)
         self._defined, self.regions = tuple(regions), tuple(regions)
         """With the thresholds that hold now."""
         self._zones = [i for i, region in enumerate(regions) if region.kind == "zone"]
@@ -64,6 +64,10 @@ class Panel:
         panel = cls(arm, surface, read_regions(Path(settings.file)) if settings.file else [])
         panel.set_thresholds(thresholds_from(settings.thresholds))
         return panel
+
+    def moved_to(self, arm: Arm, surface: Surface) -> None:
+        """The same regions, thresholds and states, on an arm whose tool has changed."""
+        self._patches = Patches(arm, surface, self._defined)
 
     def reset(self) -> None:
         self._keys = [_Key() for _ in self.regions]
@@ -95,6 +99,7 @@ class Panel:
         mount: Array | None,
         contacts: Sequence[Contact],
         belief: Callable[[], Belief],
+        fingers: Shifts | None = None,
     ) -> Buttons:
         """Call it for each sample but the blind ones. The joints' `position` is needed only with contacts."""
         step, self._time = min(max(time - self._time, 0.0), _LONGEST_STEP), time
@@ -104,8 +109,7 @@ class Panel:
         pushes: dict[int, tuple[int, float]] = {}
         if contacts and self.regions:
             assert position is not None
-            poses = body_poses(*self._arm.chain, position)
-            poses = poses if mount is None else mount @ poses
+            poses = self._patches.poses(position, mount, fingers or {})
             distances, along = self._patches.locate(np.array([c.position for c in contacts]), poses)
             keys = self._keys_of(contacts, poses, belief)
             for k, (contact, zones, key) in enumerate(zip(contacts, excuses, keys, strict=True)):

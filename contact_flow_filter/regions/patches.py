@@ -7,6 +7,8 @@ import numpy as np
 from contact_flow_filter.errors import SettingsError
 from contact_flow_filter.regions.definition import Region
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.fingers import Shifts
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import Array, Contact
 
@@ -16,7 +18,7 @@ _SURE = 2 / 3  # posterior probability that a key needs
 
 
 class Patches:
-    """Arrays have a row for each region, in its body's frame."""
+    """Arrays have a row for each region, in its body's frame with the fingers at zero."""
 
     def __init__(self, arm: Arm, surface: Surface, regions: Sequence[Region]) -> None:
         self._arm, self._regions = arm, regions
@@ -37,12 +39,19 @@ class Patches:
         self._radii = np.array([region.radius for region in regions])
         self._keyed = np.array([region.kind != "zone" for region in regions], bool)
 
+    def poses(self, position: Array, mount: Array | None, fingers: Shifts) -> Array:
+        """Of each region's frame in the root link."""
+        poses: Array = body_poses(*self._arm.chain, position)[self.bodies]
+        for i, region in enumerate(self._regions if fingers else ()):
+            if region.link in fingers:
+                poses[i] = poses[i] @ fingers[region.link]
+        return poses if mount is None else mount @ poses
+
     def locate(self, points: Array, poses: Array) -> tuple[Array, Array]:
         """Each point's distance from each region in radii, and how far along it lies; (points, regions).
 
-        `points` and the bodies' `poses` are in the root link.
+        `points` and the regions' `poses` are in the root link.
         """
-        poses = poses[self.bodies]
         offsets = np.einsum("rab,pra->prb", poses[:, :3, :3], points[:, None] - poses[:, :3, 3]) - self.starts
         along = ((offsets * self.spans).sum(axis=2) / self._squares).clip(0, 1)
         return np.linalg.norm(offsets - along[..., None] * self.spans, axis=2) / self._radii, along
@@ -63,7 +72,7 @@ class Patches:
         The belief takes every place to be as likely, but people aim at the middle of a button. Weighing the
         samples by that gives the posterior. Where it favours no key clearly, none is better than a wrong one.
         """
-        inward = np.einsum("rab,rb,a->r", poses[self.bodies, :3, :3], self.normals, force) < 0
+        inward = np.einsum("rab,rb,a->r", poses[:, :3, :3], self.normals, force) < 0
         distances = np.where(inward & self._keyed, self.locate(samples, poses)[0], np.inf)
         keys, nearest = distances.argmin(axis=1), distances.min(axis=1)
         weights = 1 + _AIMED * np.exp(-0.5 * (nearest / _AIM) ** 2)

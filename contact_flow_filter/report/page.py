@@ -18,6 +18,7 @@ from contact_flow_filter.report import tables
 from contact_flow_filter.report.curve import Curve
 from contact_flow_filter.report.journal import Journal
 from contact_flow_filter.report.shell import coarse_shell
+from contact_flow_filter.robot.fingers import Fingers
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.values import Array, Contact
 
@@ -53,6 +54,7 @@ def write_page(
 def _run(journal: Journal) -> dict[str, Any]:
     arm, blindness = journal.arm, journal.blindness
     vertices, bodies, triangles = coarse_shell(arm)
+    knuckles = [knuckle.link for knuckle in Fingers(arm).knuckles]
     by_time = {moment.time: moment for moment in (*journal.scenes, *(t.moment for t in journal.touches))}
     scenes = [by_time[time] for time in sorted(by_time)]
     messages = {text: i for i, text in enumerate(dict.fromkeys(s.fault.message for s in blindness.spells))}
@@ -66,9 +68,10 @@ def _run(journal: Journal) -> dict[str, Any]:
             "triangles": triangles.ravel().tolist(),
             "placements": [placement.T.ravel().tolist() for placement in arm.chain.placements],
             "twists": arm.chain.twists.tolist(),
+            "knuckles": [arm.links[link][0] for link in knuckles],
             **_bounds(journal, scenes),
         },
-        "scenes": list(map(_scene, scenes)),
+        "scenes": [_scene(scene, knuckles) for scene in scenes],
         "touches": [
             {"id": t.contact.id, "start": round(t.start, 6), "end": round(t.end, 6),
              "time": round(t.moment.time, 6), "force": round(t.force, 2)}
@@ -118,13 +121,18 @@ def _bounds(journal: Journal, scenes: list[Moment]) -> dict[str, Any]:
     }
 
 
-def _scene(scene: Moment) -> dict[str, Any]:
+def _scene(scene: Moment, knuckles: list[str]) -> dict[str, Any]:
     assert scene.position is not None
     return {
         "time": round(scene.time, 6),
         "joints": _rounded(scene.position, 4),
         "contacts": [_contact(contact, scene) for contact in scene.contacts],
         **({} if scene.mount is None else {"mount": _rounded(scene.mount.T.ravel(), 4)}),
+        **(
+            {"fingers": [_rounded(scene.fingers[link].T.ravel(), 4) for link in knuckles]}
+            if scene.fingers
+            else {}
+        ),
     }
 
 

@@ -9,7 +9,7 @@ function armView(canvas, arm) {
   }
   const program = gl.createProgram();
   for (const [kind, source] of [
-    [gl.VERTEX_SHADER, `in vec4 vertex; uniform mat4 poses[${arm.placements.length + 1}], camera; uniform vec2 lens;
+    [gl.VERTEX_SHADER, `in vec4 vertex; uniform mat4 poses[${arm.placements.length + 1 + arm.knuckles.length}], camera; uniform vec2 lens;
       out vec3 seen;
       void main() {
         seen = (camera * poses[int(vertex.w)] * vec4(vertex.xyz, 1)).xyz;
@@ -62,7 +62,7 @@ function armView(canvas, arm) {
   const at = (point) => new DOMMatrix().translate(...point);
   const along = (point, [x, y, z]) => at(point).rotate(0, Math.atan2(Math.hypot(x, y), z) * degrees, Math.atan2(y, x) * degrees);
 
-  function bodyPoses({ joints, mount }) {
+  function bodyPoses({ joints, mount, fingers }) {
     const found = [new DOMMatrix(mount)];
     arm.twists.forEach((twist, j) => {
       const [slide, axis, travel] = [twist.slice(0, 3), twist.slice(3), joints?.[j] ?? 0];
@@ -70,7 +70,7 @@ function armView(canvas, arm) {
       found.push(placed.rotateAxisAngle(...axis, Math.hypot(...axis) * travel * degrees));
     });
     if (found.length <= arm.placements.length) found.push(found.at(-1)); // beyond a wrist sensor
-    return found;
+    return [...found, ...arm.knuckles.map((body, k) => found[body].multiply(new DOMMatrix(fingers?.[k])))];
   }
 
   const shell = mesh(arm.vertices, arm.triangles);

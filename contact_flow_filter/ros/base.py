@@ -27,6 +27,7 @@ from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.settings import Settings, declared
 from contact_flow_filter.values import Fault
 
+TOOL_PARAMETERS = tuple(name for name, _ in declared() if name.startswith("tool."))
 _WATCH = 0.02  # [s] between looks at the node's state
 _REPORT = 1.0  # [s] between diagnostics while nothing changes
 

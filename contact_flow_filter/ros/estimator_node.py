@@ -19,10 +19,13 @@ from contact_flow_filter.regions.definition import thresholds_from
 from contact_flow_filter.regions.panel import Panel
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of
+from contact_flow_filter.robot.fingers import Fingers
 from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
-from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.robot.posed_surface import PosedSurface
+from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.robot.surface_cache import bare_surface, tooled
 from contact_flow_filter.ros import qos
-from contact_flow_filter.ros.base import ArmNode
+from contact_flow_filter.ros.base import TOOL_PARAMETERS, ArmNode
 from contact_flow_filter.ros.link import Link, Reading
 from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.ros.meter import Meter
@@ -38,7 +41,7 @@ _OTHER_ARM = Fault(
 
 
 class EstimatorNode(ArmNode):
-    changeable = ("regions.file", "regions.thresholds")
+    changeable = ("regions.file", "regions.thresholds", *TOOL_PARAMETERS)
 
     def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_estimator", parameters)
@@ -62,13 +65,22 @@ class EstimatorNode(ArmNode):
 
     def prepare(self, arm: Arm) -> None:
         self.forget()
-        surface = load_surface(arm, self.progress)
-        self._skin = arm, surface
+        self._bare = bare_surface(arm, self.progress)
+        surface = tooled(arm, self._bare)
         self._panel = Panel.from_settings(arm, surface, self.settings.regions)
-        self._filter, self._proposer = build_filter(arm, surface, self.settings, True, self.progress)
-        self._sizes = arm.joint_count, len(channels_of(arm, self.settings).bodies)
+        self._feel_with(arm, surface)
+        self._sizes = arm.joint_count, len(channels_of(arm, self.settings).bodies), len(self._fingers.angles)
         self._contacts = outputs.ContactsMessage(TYPES, arm.root_link)
         self.get_logger().info(f"Proposals come from: {self._proposer.description}.")
+
+    def _feel_with(self, arm: Arm, surface: Surface) -> None:
+        posed, before = PosedSurface(arm, surface), self._filter
+        successor, proposer = build_filter(arm, posed.surface, self.settings, True, self.progress)
+        if before:
+            successor.continue_ids(before)
+        self.forget()
+        self._skin, self._posed, self._fingers = (arm, surface), posed, Fingers(arm)
+        self._filter, self._proposer = successor, proposer
 
     def forget(self) -> None:
         if self._filter:
@@ -83,10 +95,18 @@ class EstimatorNode(ArmNode):
         if not (names := set(self.changeable) & set(changed)):
             return
         if not self._filter:
-            raise ContactFlowError("The regions can be changed once the node is ready. Try again then.")
+            raise ContactFlowError("That can be changed once the node is ready. Try again then.")
+        arm, surface = self._skin
+        if retooled := settings.tool != self.settings.tool and bool(arm.tool or settings.tool.shape):
+            arm = arm.with_tool(settings.tool)
+            surface = tooled(arm, self._bare)
         if "regions.file" in names:
-            self._panel = Panel.from_settings(*self._skin, settings.regions)
-        else:
+            self._panel = Panel.from_settings(arm, surface, settings.regions)
+        elif retooled:
+            self._panel.moved_to(arm, surface)
+        if retooled:
+            self._feel_with(arm, surface)
+        if "regions.thresholds" in names:
             self._panel.set_thresholds(thresholds_from(settings.regions.thresholds))
 
     def fault(self) -> Fault | None:
@@ -110,19 +130,24 @@ class EstimatorNode(ArmNode):
     def _on_reading(self, reading: Reading) -> None:
         if not self._filter:
             return
-        sec, nanosec, stamp, sizes, observation, self._mount_pose = reading
+        sec, nanosec, stamp, sizes, observation, self._mount_pose, angles = reading
         self._meter.tick(stamp)
         if sizes != self._sizes:
             self._result = _OTHER_ARM
             return
         started = time.perf_counter()
+        if observation and angles:
+            self._fingers.move(list(angles))
+            self._posed.move(self._fingers.shifts)
         found = self._filter.step(observation) if observation else self._filter.release()
         self._result = result = contacts_in_root(self._mount_pose, found)
         self._step_times.append(time.perf_counter() - started)
         if not isinstance(result, Fault):
             self._contacts_out.publish(self._contacts.fill(sec, nanosec, result))
             position = observation.position if observation else None
-            buttons = self._panel.update(stamp, position, self._mount_pose, result, self._belief)
+            buttons = self._panel.update(
+                stamp, position, self._mount_pose, result, self._belief, self._fingers.shifts
+            )
             if self._buttons_wanted and (joy := self._joys.due(self._contacts.header, stamp, buttons)):
                 self._buttons_out.publish(joy)
             if self._details_wanted:

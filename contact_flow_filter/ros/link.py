@@ -2,7 +2,7 @@
 
 import array
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,8 @@ from contact_flow_filter.values import Array, Fault, Noise, Observation
 
 OBSERVATION_TOPIC = "contacts/_observation"
 FAULT_TOPIC = "contacts/_fault"
-_VERSION = 2
-_HEAD = 6  # version, joints, channels, the stamp's seconds and nanoseconds, time
+_VERSION = 3
+_HEAD = 7  # version, joints, channels, knuckles, the stamp's seconds and nanoseconds, time
 
 _NO_OBSERVER = Fault(
     "no_observer", "The observer's output is stale. Start observer_node in the same namespace."
@@ -31,11 +31,13 @@ class Reading(NamedTuple):
     time: float
     """The stamp on the observer's clock [s]."""
     sizes: tuple[int, ...]
-    """How many joints and channels; empty if the observer is of another release."""
+    """How many joints, channels and knuckles; empty if the observer is of another release."""
     observation: Observation | None
     """None while nothing touches the arm."""
     pose: Array | None
     """Of the arm's mount, if it has one."""
+    fingers: Sequence[float] = ()
+    """As `Fingers.angles`; only with an observation."""
 
 
 class Link(ABC):
@@ -57,10 +59,14 @@ class Link(ABC):
     def why_silent(self) -> Fault:
         """For a receiver that gets no readings."""
 
-    def send(self, sec: int, nanosec: int, observation: Observation, pose: Array | None) -> None:
-        sizes = len(observation.position), len(observation.residual)
+    def send(
+        self, sec: int, nanosec: int, observation: Observation, pose: Array | None, fingers: Sequence[float]
+    ) -> None:
+        sizes = len(observation.position), len(observation.residual), len(fingers)
         touch = observation if observation.touched else None
-        self.send_reading(Reading(sec, nanosec, observation.time, sizes, touch, pose))
+        self.send_reading(
+            Reading(sec, nanosec, observation.time, sizes, touch, pose, fingers if touch else ())
+        )
 
 
 class MemoryLink(Link):
@@ -119,11 +125,11 @@ class TopicLink(Link):
 
 
 def pack(reading: Reading, message: Float64MultiArray) -> None:
-    """The head, then the observation if there is one, then the pose, which starts at the data offset."""
+    """The head; the fingers and the observation if there is one; then, at the data offset, the pose."""
     data = array.array("d", (_VERSION, *reading.sizes, reading.sec, reading.nanosec, reading.time))
     if observation := reading.observation:
         noise = observation.noise
-        data.append(noise.correlation_time)
+        data.extend((*reading.fingers, noise.correlation_time))
         for values in (
             observation.position,
             observation.lagged_position,
@@ -144,15 +150,17 @@ def unpack(message: Float64MultiArray) -> Reading:
         return Reading(0, 0, 0.0, (), None, None)
     if start := message.layout.data_offset:
         data, pose = data[:start], np.reshape(data[start:], (4, 4))
-    (joints, channels, sec, nanosec), time = map(int, data[1 : _HEAD - 1]), data[_HEAD - 1]
-    observation = None
+    (joints, channels, knuckles, sec, nanosec), time = map(int, data[1 : _HEAD - 1]), data[_HEAD - 1]
+    observation, fingers = None, data[_HEAD : _HEAD + knuckles]
     if len(data) > _HEAD:
-        values = np.frombuffer(data)[_HEAD + 1 :]
+        values = np.frombuffer(data)[_HEAD + knuckles + 1 :]
         sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
         position, lagged, residual = (
             values[:joints],
             values[joints : 2 * joints],
             values[2 * joints : 2 * joints + channels],
         )
-        observation = Observation(time, position, lagged, residual, Noise(sensor, model, data[_HEAD]), True)
-    return Reading(sec, nanosec, time, (joints, channels), observation, pose)
+        observation = Observation(
+            time, position, lagged, residual, Noise(sensor, model, data[_HEAD + knuckles]), True
+        )
+    return Reading(sec, nanosec, time, (joints, channels, knuckles), observation, pose, list(fingers))

@@ -1,25 +1,29 @@
 """`contact_observer`: joint states and wrenches in, external torques and wrenches out."""
 
+from collections.abc import Collection
 from typing import Any
 
-from geometry_msgs.msg import WrenchStamped
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
-from contact_flow_filter.messages.outputs import set_wrench
+from contact_flow_filter.messages.outputs import payload, set_wrench
 from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
 from contact_flow_filter.observer.observer import Observer, rehearse
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.ros import qos
-from contact_flow_filter.ros.base import ArmNode
+from contact_flow_filter.ros.base import TOOL_PARAMETERS, ArmNode
 from contact_flow_filter.ros.link import Link
+from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.ros.meter import Meter
+from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import Fault, Observation
 
 
 class ObserverNode(ArmNode):
-    changeable = ("payload.mass", "payload.com")
+    changeable = ("payload.mass", "payload.com", *TOOL_PARAMETERS)
 
     def __init__(self, parameters: dict[str, Any], link: Link) -> None:
         super().__init__("contact_observer", parameters)
@@ -43,7 +47,11 @@ class ObserverNode(ArmNode):
         self.create_service(
             Trigger, "contacts/reset", lambda _, response: self._serve(Observer.reset, response)
         )
+        self.create_service(Trigger, "contacts/expect_payload", lambda _, response: self._expect(response))
+        self._payload_out = self.create_publisher(InertiaStamped, "payload", qos.OUTPUT)
+        self._declared, self._stamp = self.settings.payload, self._torque.header.stamp
         self.begin()
+        self.every(1 / self.settings.display_rate, self._publish_payload)
         self.listen(JointState, self.settings.topics.joint_states, self._on_joints)
         for topic in self.settings.topics.other_joint_states:
             self.listen(JointState, topic, self._on_other_joints)
@@ -58,7 +66,7 @@ class ObserverNode(ArmNode):
         else:
             observer = self._kept = Observer(arm, self.settings)
             rehearse(arm, self.progress)
-        self._intake = Intake(observer, arm, self.settings)
+        self._arm, self._intake = arm, Intake(observer, arm, self.settings)
         self._observer, self._picker = observer, JointPicker(arm.joint_names, self.settings.use_joint_torques)
         self._torque.name = list(arm.joint_names)
         self._torque.header.frame_id = self._wrench.header.frame_id = arm.root_link
@@ -94,8 +102,26 @@ class ObserverNode(ArmNode):
         )
 
     def settings_changed(self) -> None:
-        if self._kept:
+        if self._kept and self.settings.payload != self._declared:
             self._kept.carry(self.settings.payload)
+        self._declared = self.settings.payload
+
+    def admit(self, settings: Settings, changed: Collection[str]) -> None:
+        """A tool matters here only as the place where a load is expected."""
+        if self._observer and settings.tool != self.settings.tool:
+            self._intake.change_tool(self._arm.with_tool(settings.tool))
+
+    def _expect(self, response: Trigger.Response) -> Trigger.Response:
+        response.success = self._observer is not None
+        response.message = "A load may come or go now." if self._observer else "There is no URDF yet."
+        if self._observer:
+            self._intake.expect_payload()
+        return response
+
+    def _publish_payload(self) -> None:
+        if self._observer and self._payload_out.get_subscription_count() and not self.fault():
+            stamp = Time(sec=self._stamp.sec, nanosec=self._stamp.nanosec)
+            self._payload_out.publish(payload(TYPES, stamp, self._arm, self._observer.payload))
 
     def _serve(self, action: Any, response: Trigger.Response) -> Trigger.Response:
         response.success = self._observer is not None
@@ -141,7 +167,8 @@ class ObserverNode(ArmNode):
         self._fault = None
         if result.time != time:
             stamp.sec, stamp.nanosec = divmod(self._stamps.nanoseconds(result.time), 10**9)
-        self._link.send(stamp.sec, stamp.nanosec, result, self._intake.pose)
+        self._stamp = stamp
+        self._link.send(stamp.sec, stamp.nanosec, result, self._intake.pose, self._intake.fingers.angles)
         self._publish_residual(result, stamp)
 
     def _publish_residual(self, observation: Observation, stamp: Any) -> None:

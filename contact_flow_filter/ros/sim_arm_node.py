@@ -19,6 +19,7 @@ from pydantic import BaseModel, Field, ValidationError
 from rclpy.node import Node
 from sensor_msgs.msg import JointState, MultiDOFJointState
 from std_msgs.msg import Float64MultiArray, String
+from std_srvs.srv import Trigger
 
 from contact_flow_filter.errors import RobotError, SettingsError
 from contact_flow_filter.files import reference_urdf
@@ -65,6 +66,9 @@ class SimArmNode(Node):
             self._wrench_out = self.create_publisher(WrenchStamped, topics.base_wrench, qos.OUTPUT)
         if settings.wrist_sensor.link:
             self._wrist_out = self.create_publisher(WrenchStamped, topics.wrist_wrench, qos.OUTPUT)
+        gripper = topics.other_joint_states[0] if topics.other_joint_states else topics.joint_states
+        self._fingers_out = self.create_publisher(JointState, gripper, qos.OUTPUT)
+        self._expect_payload = self.create_client(Trigger, "contacts/expect_payload")
         self._truth_out = self.create_publisher(MultiDOFJointState, "true_contacts", qos.OUTPUT)
         self.create_subscription(Float64MultiArray, "joint_velocity_command", self._on_command, qos.INPUT)
         if options.await_contacts:
@@ -136,6 +140,12 @@ class SimArmNode(Node):
             if settings.use_joint_torques:
                 joints.effort = (settings.effort_sign * sample.effort).tolist()
             self._joints_out.publish(joints)
+            if fingers := sample.fingers:
+                self._fingers_out.publish(
+                    JointState(header=truth.header, name=[*fingers], position=[*fingers.values()])
+                )
+            if sample.cue and self._expect_payload.service_is_ready():
+                self._expect_payload.call_async(Trigger.Request())
             if settings.use_base_wrench and sample.wrench is not None:
                 set_wrench(wrench.wrench, settings.wrench_sensor.sign * sample.wrench)
                 self._wrench_out.publish(wrench)

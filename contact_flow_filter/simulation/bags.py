@@ -29,6 +29,12 @@ def as_messages(
     for sample in samples:
         header = types["Header"](types["Time"](*divmod(epoch * 10**9 + round(sample.time * 1e9), 10**9)), "")
         velocity = np.zeros(0) if sample.velocity is None else sample.velocity
+        if sample.fingers:
+            positions, nothing = np.array([*sample.fingers.values()]), np.zeros(0)
+            yield (
+                "joint_states",
+                types["JointState"](header, list(sample.fingers), positions, nothing, nothing),
+            )
         effort = sample.effort if with_effort else np.zeros(0)
         yield "joint_states", types["JointState"](header, list(names), sample.position, velocity, effort)
         if sample.wrench is not None:

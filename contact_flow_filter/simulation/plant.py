@@ -1,6 +1,7 @@
 """The arm in MuJoCo, with its joints and servo. It shares no dynamics code with the observer."""
 
 import copy
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from contact_flow_filter.values import WRENCH, Array
 
 _ROOT = "root of the arm"  # MuJoCo would take a link named "world" for its own
 _TOOL = "frame of the tool's body"
+_LOAD = "load in the hand"
+_NO_MASS = 1e-9  # [kg]
 _MOST_MASS_ERROR = 0.25
 _MOTOR_INERTIA = 1.5  # [kg·m²] of the first joint, seen through its gear
 _SERVO_DAMPING = 0.7  # of the critical
@@ -40,10 +43,10 @@ class Motion(NamedTuple):
 
 
 class Plant:
-    def __init__(self, arm: Arm, installation: Installation, position: Array) -> None:
-        """The arm starts at rest, with its motors at `position`."""
+    def __init__(self, arm: Arm, installation: Installation, position: Array, carries: bool = False) -> None:
+        """The arm starts at rest, with its motors at `position`. If it `carries`, it can `hold` a load."""
         self._name = arm.name
-        self._model = model = _compile(arm, bool(installation.torque_crosstalk))
+        self._model = model = _compile(arm, bool(installation.torque_crosstalk), carries)
         self._data = data = mujoco.MjData(model)
         # The last is MuJoCo's world, which stands for no body.
         tool = [] if arm.wrist_pose is None else [model.body(_TOOL).id]
@@ -72,23 +75,38 @@ class Plant:
         """Begin a trial with these contacts: a ball's stiffness [N/m], or 0 for a given force."""
         self._balls = np.array([[k, 0.0, np.nan, np.nan, np.nan] for k in stiffnesses]).reshape(-1, 5)
 
-    def follow(self, commands: Array, bodies: Array, loads: Array) -> Motion:
+    def hold(self, centre: Array, side: float) -> None:
+        """The load is a cube with this centre in the last body."""
+        self._load, self._spread = self._model.body(_LOAD), side**2 / 6
+        self._load.ipos = centre
+
+    def follow(self, commands: Array, bodies: Array, loads: Array, masses: Array | None = None) -> Motion:
         """Take a step for each row of `commands` (position, velocity, acceleration).
 
         `loads` has each contact's point, force, normal and moment on one of `bodies` (-1 for none), and is
-        turned from that body's frame into the root link.
+        turned from that body's frame into the root link. `masses` has what the hand bears of its load.
         """
         joints, wrenches = np.empty(commands.shape), np.empty((len(commands), self._model.nsensordata))
         touched = self._bodies[bodies]
-        advance(
-            self._engine, self._drives, self._shape, commands, touched, loads, self._balls, joints, wrenches
-        )
+        changes = [] if masses is None else (np.flatnonzero(np.diff(masses)) + 1).tolist()
+        for part in itertools.starmap(slice, itertools.pairwise([0, *changes, len(commands)])):
+            if masses is not None:
+                self._bear(max(masses[part.start], _NO_MASS))
+            inputs, outputs = (commands[part], touched[part], loads[part]), (joints[part], wrenches[part])
+            advance(self._engine, self._drives, self._shape, *inputs, self._balls, *outputs)
         if self._data.warning.number.any():
             raise RobotError(
                 f"The simulation of '{self._name}' diverged. Check the URDF's masses and inertias."
             )
         wrenches, wrist = np.hsplit(wrenches, [-WRENCH]) if self._has_wrist else (wrenches, None)
         return Motion(joints[:, 0], joints[:, 1], joints[:, 2], wrenches, wrist)
+
+    def _bear(self, mass: float) -> None:
+        body, change = self._load.id, mass - self._load.mass[0]
+        self._load.mass, self._load.inertia = mass, mass * self._spread
+        while body:
+            self._model.body_subtreemass[body] += change
+            body = self._model.body_parentid[body]
 
     def _typical_inertias(self, arm: Arm) -> Array:
         """What each joint has to move, on average over some poses."""
@@ -102,7 +120,7 @@ class Plant:
         return np.array(total / len(poses))
 
 
-def _compile(arm: Arm, joint_loads: bool) -> mujoco.MjModel:
+def _compile(arm: Arm, joint_loads: bool, carries: bool) -> mujoco.MjModel:
     spec = mujoco.MjSpec.from_string(_bare_urdf(arm))
     spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
     sensed = [spec.body(_ROOT), *(spec.joint(name).parent for name in arm.joint_names if joint_loads)]
@@ -111,6 +129,11 @@ def _compile(arm: Arm, joint_loads: bool) -> mujoco.MjModel:
         back = np.linalg.inv(arm.wrist_pose)
         turn = np.roll(Rotation.from_matrix(back[:3, :3]).as_quat(), 1)
         sensed[-1].add_body(name=_TOOL, pos=back[:3, 3], quat=turn)
+    if carries:
+        hand = spec.joint(arm.joint_names[-1]).parent if arm.wrist_pose is None else spec.body(_TOOL)
+        hand.add_body(
+            name=_LOAD, mass=_NO_MASS, inertia=[_NO_MASS] * 3, ipos=[0, 0, 0], explicitinertial=True
+        )
     for number, body in enumerate(sensed):
         body.add_site(name=(site := f"sensor {number}"))
         for kind in (mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE):

@@ -28,16 +28,18 @@ class Scenario:
     """Whether the arm sways, and the forces change in size and direction."""
     same_link: bool = False
     sliding_speed: float = 0.0
-    kind: Literal["pushes", "bump", "creep", "guide", "wipe", "work"] = "pushes"
+    kind: Literal["pushes", "bump", "creep", "guide", "wipe", "pick", "wall", "work"] = "pushes"
     """In a `bump`, the arm meets a ball as the one push starts, and backs away as it ends. In a `creep`, the
     push first builds up slowly, which makes the trial longer. In a `guide`, a hand round a link pulls and
-    twists it, and the arm yields. In a `wipe`, the first push is on the far end of the
-    hand, and the others on the arm. `work` is varied motion with no push."""
+    twists it, and the arm yields. In a `wipe`, the first push is on the far end of the hand, and the others
+    on the arm. In a `pick`, a load is gripped, lifted, carried and set down; in a `wall`, it meets a ball on
+    the way, as in a `bump`. `work` is varied motion with no push."""
     lever: float = 0.0
     """If set, contacts are on link 3 or beyond, with at least this lever about some joint [m]."""
 
 
 _STEADY = Scenario(pushes=((0.5, 3.5), (1.5, 2.5)), length=4.0)
+_PICK = Scenario(pushes=((3.2, 4.2),), length=7.0, ramp=0.1, varying=True, kind="pick", lever=0.2)
 SCENARIOS = {
     "steady": _STEADY,
     "moving": replace(_STEADY, varying=True),
@@ -57,6 +59,9 @@ SCENARIOS = {
     ),
     "guide": Scenario(pushes=((0.5, 3.0),), length=3.5, ramp=0.2, kind="guide"),
     "wipe": replace(_STEADY, ramp=0.1, varying=True, kind="wipe", lever=0.2),
+    "pick": _PICK,
+    "pick-lift": replace(_PICK, pushes=((1.1, 1.9),)),
+    "pick-wall": replace(_PICK, pushes=((3.0, 3.8),), forces=(20.0, 60.0), kind="wall"),
     "work": Scenario(pushes=(), length=60.0, move=0.0, kind="work"),
 }
 
@@ -74,10 +79,32 @@ class Push(NamedTuple):
     """About the points, if it is a grasp."""
 
 
+class Hold(NamedTuple):
+    """A load in the hand, with a row for each sample."""
+
+    masses: Array
+    """What the hand bears of it [kg]; its support bears the rest."""
+    centre: Array
+    """In the last body."""
+    side: float
+    """It is a cube of this size [m]."""
+    fingers: dict[str, Array]
+    """The positions of the joints that drive them."""
+    cues: Array
+    """Whether a program would now call `expect_payload`, as it must if there are no fingers."""
+
+    def after(self, count: int) -> "Hold":
+        """With so many samples before it."""
+        masses, cues = (np.pad(column, (count, 0)) for column in (self.masses, self.cues))
+        fingers = {name: np.pad(column, (count, 0), "edge") for name, column in self.fingers.items()}
+        return self._replace(masses=masses, fingers=fingers, cues=cues)
+
+
 class Trial(NamedTuple):
     positions: Array
     """The commanded joint positions, for each sample."""
     pushes: list[Push]
+    hold: Hold | None = None
 
 
 def draw_faces(surface: Surface, count: int, rng: np.random.Generator, same_link: bool = False) -> Array:

@@ -1,7 +1,7 @@
 """The samples that a driver would publish, from a simulated arm with imperfect sensors."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.simulation.installation import IDEAL, ROUGH, WORN, Installation
 from contact_flow_filter.simulation.plant import Plant
-from contact_flow_filter.simulation.scenarios import PERIOD, Push, Scenario
+from contact_flow_filter.simulation.scenarios import PERIOD, Hold, Push, Scenario
 from contact_flow_filter.simulation.sensors import Sensors
 from contact_flow_filter.simulation.trials import draw_pose, trials
 from contact_flow_filter.values import Array, Contact, Kind
@@ -31,7 +31,15 @@ __all__ = [
 
 _CERTAIN = np.zeros((3, 3))
 _STEERING_LAG = 0.05  # [s]
+_GRIPPER_EVERY = 20  # [ms]
 _BLOCK, _STEERED_BLOCK = 2000, 5  # steps
+
+
+class Load(NamedTuple):
+    mass: float
+    """What the hand bears [kg]."""
+    centre: Array
+    """In the last joint's child link."""
 
 
 class Sample(NamedTuple):
@@ -45,9 +53,19 @@ class Sample(NamedTuple):
     """The truth."""
     wrist: Array | None = None
     """A wrist sensor's wrench, whenever there is a `wrench`."""
+    fingers: dict[str, float] | None = None
+    """The positions that a gripper's driver publishes now, in a scenario that uses it."""
+    cue: bool = False
+    """Whether to call `expect_payload` now, for a hand with no fingers."""
+    load: Load | None = None
+    """The truth, in a scenario that has one."""
 
     def give(self, receiver: Any) -> Any:
         """To a `ContactEstimator` or an `Intake`, in a driver's order. Returns its answer."""
+        if self.fingers:
+            receiver.add_other_joints(self.time, self.fingers)
+        if self.cue:
+            receiver.expect_payload()
         answer = receiver.add_joints(self.time, self.position, self.effort, self.velocity)
         if self.wrench is not None:
             receiver.add_wrench(self.time, self.wrench)
@@ -82,13 +100,20 @@ class Block(NamedTuple):
     """Whether the wrench sensors gave that row."""
     wrist: Array | None
     truth: Truth
+    hold: Hold | None
+    """The fingers' positions are NaN between the gripper's messages."""
 
     def samples(self, links: Sequence[str]) -> Iterator[Sample]:
         contacts: list[list[Contact]] = [[] for _ in range(len(self.time))]
         acting = np.nonzero(self.truth.ids >= 0)
         ids, on, *vectors = (field[acting] for field in self.truth)
         for row, number, link, held, point, force, normal, moment in zip(
-            acting[0].tolist(), ids.tolist(), on.tolist(), vectors[-1].any(axis=1), *vectors, strict=True
+            acting[0].tolist(),
+            ids.tolist(),
+            on.tolist(),
+            np.array(vectors[-1].any(axis=1)),
+            *vectors,
+            strict=True,
         ):
             kind: Kind = "grasp" if held else "push"
             contacts[row].append(
@@ -101,9 +126,16 @@ class Block(NamedTuple):
             for rows in (self.wrench, self.wrist)
         )
         velocities = itertools.repeat(None) if self.velocity is None else self.velocity
-        return map(
-            Sample, self.time.tolist(), self.position, velocities, self.effort, wrenches, contacts, wrists
-        )
+        joints = self.time.tolist(), self.position, velocities, self.effort
+        return map(Sample, *joints, wrenches, contacts, wrists, *self._handling())
+
+    def _handling(self) -> tuple[Iterable[Any], ...]:
+        if not (hold := self.hold):
+            return ()
+        fingers: list[dict[str, float] | None] = [None] * len(self.time)
+        for row in np.flatnonzero(np.isfinite(next(iter(hold.fingers.values()), []))):
+            fingers[row] = {name: float(column[row]) for name, column in hold.fingers.items()}
+        return fingers, hold.cues.tolist(), [Load(mass, hold.centre) for mass in hold.masses.tolist()]
 
 
 def simulate(
@@ -150,7 +182,10 @@ def simulate_blocks(
     start = np.array(pose, float)
     if start.shape != arm.lower.shape or not np.isfinite(start).all():
         raise SettingsError(f"The first pose must be {arm.joint_count} finite positions, but is {pose}.")
-    plant, sensors = Plant(arm, installation, start), Sensors(arm, installation, seed)
+    plant, sensors = (
+        Plant(arm, installation, start, scenario.kind in ("pick", "wall")),
+        Sensors(arm, installation, seed),
+    )
     tick, steered = -round(skip / PERIOD), np.zeros((3, arm.joint_count))
     size = _BLOCK if steering is None else _STEERED_BLOCK
 
@@ -161,6 +196,9 @@ def simulate_blocks(
         bodies, links = np.where(faces < 0, -1, surface.bodies[faces]), surface.links[faces]
         ids = number * len(trial.pushes) + np.arange(len(trial.pushes))
         plant.expect([push.stiffness for push in trial.pushes])
+        if hold := trial.hold:
+            plant.hold(hold.centre, hold.side)
+        last = -1
         for first in range(0, len(commands), size):
             part = slice(first, first + size)
             if steering is not None:
@@ -168,13 +206,26 @@ def simulate_blocks(
                     steered[2] = (steering - steered[1]) / _STEERING_LAG
                     steered[:2] += PERIOD * steered[1:]
                     command += steered
-            motion = plant.follow(commands[part], bodies[part], loads[part])
+            motion = plant.follow(
+                commands[part], bodies[part], loads[part], hold.masses[part] if hold else None
+            )
             rows, readings = sensors.read(motion, tick)
             tick += len(motion.position)
             if len(rows):
                 points, forces, normals, moments = loads[first + rows].transpose(2, 0, 1, 3)
                 acting = np.where(forces.any(axis=2), ids, -1)
-                yield Block(*readings, Truth(acting, links[first + rows], points, forces, normals, moments))
+                truth = Truth(acting, links[first + rows], points, forces, normals, moments)
+                yield Block(*readings, truth, hold and _sampled(hold, last, first + rows))
+                last = first + rows[-1]
+
+
+def _sampled(hold: Hold, last: int, rows: Array) -> Hold:
+    """A cue, or a message of the gripper, comes with the next sample after the `last`."""
+    since = np.append(last, rows)
+    due = np.diff(since // _GRIPPER_EVERY) > 0
+    fingers = {name: np.where(due, column[rows], np.nan) for name, column in hold.fingers.items()}
+    cues = np.diff(np.searchsorted(np.flatnonzero(hold.cues), since, "right")) > 0
+    return hold._replace(masses=hold.masses[rows], fingers=fingers, cues=cues)
 
 
 def _loads(surface: Surface, pushes: Sequence[Push], length: int) -> tuple[Array, Array]:

@@ -1,14 +1,17 @@
 """Random trials of a scenario: the commanded motion, and the contacts on the way."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.robot.fingers import outward_axis
+from contact_flow_filter.robot.grip import Grip
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
+from contact_flow_filter.simulation.picking import HANDLING, handled
 from contact_flow_filter.simulation.scenarios import (
     PERIOD,
     Push,
@@ -30,6 +33,7 @@ _RUN_UP = (0.3, 0.2)  # [s] to gather speed, then at that speed, before a bump
 _HAND = 0.1  # [m] A hand covers the surface this far from where it meets a link.
 _TWISTS = (0.7, 2.0)  # [N·m]
 _WORKING_END = 0.05  # [m]
+_LIFT, _CARRY = 0.08, 0.8  # [m] of a load; [rad] of each joint, at most
 _YIELDING = 0.02  # [rad/s for each N·m]
 
 
@@ -49,7 +53,7 @@ def trials(
             )
         move = pose + (stay.positions[0] - pose) * smooth_step(moving)
         pushes = [push._replace(start=len(move) + push.start) for push in stay.pushes]
-        yield Trial(np.vstack([move, stay.positions]), pushes)
+        yield Trial(np.vstack([move, stay.positions]), pushes, stay.hold and stay.hold.after(len(move)))
         pose = goal if scenario.kind in ("pushes", "wipe") else stay.positions[-1]
 
 
@@ -89,7 +93,7 @@ def _pushes(
 def _far_end(arm: Arm, surface: Surface) -> Array:
     """The faces with which the hand meets its work: the farthest from the wrist, that look away from it."""
     faces = np.flatnonzero(surface.bodies == surface.bodies[-1])
-    centres, axis = surface.centres[faces], outward_axis(arm, surface.centres[faces])
+    centres, axis = surface.centres[faces], _grip(arm).axis
     ahead = surface.normals[faces] @ axis > 0.5
     return faces[ahead & (centres @ axis > (centres[ahead] @ axis).max() - _WORKING_END)]
 
@@ -115,6 +119,8 @@ def _bump(
     arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.random.Generator
 ) -> Trial | None:
     (face,), (on, off) = draw_faces(surface, 1, rng), scenario.pushes[0]
+    if scenario.kind == "wall":
+        face = rng.choice(np.flatnonzero(surface.bodies == surface.bodies[-1]))
     speed, force, stop = (
         rng.uniform(0.03, 0.3),
         rng.uniform(*scenario.forces),
@@ -172,6 +178,39 @@ def _guide(
     return Trial(positions, [hand])
 
 
+def _pick(
+    arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.random.Generator
+) -> Trial | None:
+    times, rest = ticks(scenario.length), round(HANDLING / PERIOD)
+    if scenario.kind == "wall":
+        carrying = _bump(arm, surface, replace(scenario, length=scenario.length - HANDLING), pose, rng)
+        if not carrying or surface.normals[carrying.pushes[0].faces[0]] @ _grip(arm).axis < -0.1:
+            return None
+        positions = np.pad(carrying.positions, ((0, rest), (0, 0)), "edge")
+    else:
+        if not (carrying := _pushes(arm, surface, scenario, pose, rng)):
+            return None
+        way = _CARRY * rng.uniform(-1, 1, len(pose))
+        positions = pose + way * (smooth_step((times - HANDLING) / (scenario.length - 2 * HANDLING)) - 0.5)
+    lifts = np.array([_lift(arm, end) for end in positions[[0, -1]]])
+    trial = handled(arm, surface, _grip(arm), Trial(positions, carrying.pushes), lifts, rng)
+    inside = np.all((arm.lower <= trial.positions) & (trial.positions <= arm.upper))
+    return trial if inside and abs(lifts).max() < _CARRY else None
+
+
+def _lift(arm: Arm, pose: Array) -> Array:
+    """The joints' travel that raises the hand by `_LIFT`."""
+    body = arm.joint_count
+    jacobian, up = (
+        _screws(arm, pose, body, _grip(arm).point({}))[0],
+        body_poses(*arm.chain, pose)[body, 2, :3],
+    )
+    return np.array(_LIFT * np.linalg.solve(jacobian.T @ jacobian + 1e-3 * np.eye(body), jacobian.T @ up))
+
+
+_grip = lru_cache(1)(Grip)
+
+
 def _work(arm: Arm, surface: Surface, scenario: Scenario, pose: Array, rng: np.random.Generator) -> Trial:
     middle, reach = _range(arm)
     return Trial(work(pose, middle - reach, middle + reach, scenario.length, rng), [])
@@ -183,6 +222,8 @@ _KINDS: dict[str, Callable[[Arm, Surface, Scenario, Array, np.random.Generator],
     "bump": _bump,
     "creep": _creep,
     "guide": _guide,
+    "pick": _pick,
+    "wall": _pick,
     "work": _work,
 }
 

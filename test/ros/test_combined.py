@@ -73,20 +73,20 @@ def test_two_namespaces_are_refused():
 
 @pytest.mark.parametrize("touched", [False, True])
 @pytest.mark.parametrize("mounted", [False, True])
-@pytest.mark.parametrize(("joints", "channels"), [(7, 13), (6, 6)])
-def test_the_topic_carries_what_memory_does(touched, mounted, joints, channels):
+@pytest.mark.parametrize(("joints", "channels", "knuckles"), [(7, 13, 2), (6, 6, 0)])
+def test_the_topic_carries_what_memory_does(touched, mounted, joints, channels, knuckles):
     draw, link, readings = np.random.default_rng(0).random, MemoryLink(), []
     noise = Noise(draw((channels, channels)), draw((channels, channels)), 0.02)
     observation = Observation(draw(), draw(joints), draw(joints), draw(channels), noise, touched)
     link.open_receiver(None, readings.append)
-    link.send(2**31 - 1, 999_999_999, observation, draw((4, 4)) if mounted else None)
+    link.send(2**31 - 1, 999_999_999, observation, draw((4, 4)) if mounted else None, draw(knuckles).tolist())
 
     pack(readings[0], message := Float64MultiArray())
     carried = unpack(deserialize_message(serialize_message(message), Float64MultiArray))
     np.testing.assert_equal(carried, readings[0])
-    assert (carried.sizes, carried.observation is not None) == ((joints, channels), touched)
+    assert (carried.sizes, carried.observation is not None) == ((joints, channels, knuckles), touched)
 
 
-@pytest.mark.parametrize("data", [[], [1.0, 7.0, 0.0, 0.0, 0.0], [99.0, 7.0, 13.0, 0.0, 0.0, 0.0]])
+@pytest.mark.parametrize("data", [[], [1.0, 7.0, 0.0, 0.0, 0.0], [99.0, 7.0, 13.0, 0.0, 0.0, 0.0, 0.0]])
 def test_a_message_of_another_release_fits_no_arm(data):
     assert unpack(Float64MultiArray(data=data)).sizes == ()

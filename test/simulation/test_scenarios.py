@@ -78,7 +78,7 @@ def test_a_guiding_hand_loads_the_sensors_with_its_moment_and_the_arm_yields(arm
 
 def test_a_creeping_force_builds_slowly_on_a_still_or_creeping_arm(arm, surface):
     speeds = []
-    for positions, (push,) in trials_of(arm, surface, "creep", 8):
+    for positions, (push,), _ in trials_of(arm, surface, "creep", 8):
         sizes = np.linalg.norm(push.forces, axis=1)
         assert 0.2 <= sizes[999] <= 5
         assert sizes[1999] == pytest.approx(2 * sizes[999])
