@@ -1,21 +1,21 @@
 """The two promises, on random worn arms: python -m benchmarks.promises
 
 Untouched, the estimator reports no contact. Touched beyond its stated sensitivity, it never answers with an
-empty list. Each arm is a new `Installation.worn`, uncalibrated, and its samples go to one estimator with the
-base sensor and one without. All figures are simulated.
+empty list. Each arm is a new `Installation.worn`, uncalibrated, and its samples go to one estimator for each
+set of sensors. All figures are simulated.
 """
 
 import argparse
 import math
 import multiprocessing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import hardware, load_arm, table, urdf_path
-from contact_flow_filter import Contact, ContactEstimator, Fault, Settings
+from benchmarks.common import SENSORS, add_sensors_option, hardware, load_arm, settings_with, table, urdf_path
+from contact_flow_filter import Contact, ContactEstimator, Fault
 from contact_flow_filter.analysis.sensitivity import smallest_forces
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
@@ -46,8 +46,8 @@ class Tally:
 class Witness:
     """Feeds one estimator, and holds it to both promises."""
 
-    def __init__(self, urdf: Path, base_sensor: bool) -> None:
-        self._settings = Settings(use_base_wrench=base_sensor)
+    def __init__(self, urdf: Path, sensors: str) -> None:
+        self._settings = settings_with(urdf, sensors)
         self._estimator = ContactEstimator(urdf, self._settings)
         self._channels = channels_of(self._estimator.arm, self._settings)
         self._touched = self._reported = self._looked = -math.inf
@@ -56,9 +56,7 @@ class Witness:
 
     def add(self, sample: Sample) -> None:
         estimator, tally, time = self._estimator, self.tally, sample.time
-        found = estimator.add_joints(time, sample.position, sample.effort, sample.velocity)
-        if sample.wrench is not None and self._settings.use_base_wrench:
-            estimator.add_wrench(time, sample.wrench)
+        found = sample.give(estimator)
         period, self._time = 0.0 if self._time is None else time - self._time, time
         tally.seconds += period
         if sample.contacts:
@@ -104,28 +102,34 @@ class Witness:
             forces.append(float(np.median(faces[surface.starts[3] :])))
 
 
-def tallies(urdf: Path, samples: Iterable[Sample]) -> tuple[Tally, Tally]:
-    """With the base sensor, and without."""
-    first, second = Witness(urdf, True), Witness(urdf, False)
+def tallies(urdf: Path, samples: Iterable[Sample], sets: Sequence[str] = SENSORS[:2]) -> list[Tally]:
+    """For each set of sensors."""
+    witnesses = [Witness(urdf, sensors) for sensors in sets]
     for sample in samples:
-        first.add(sample)
-        second.add(sample)
-    return first.tally, second.tally
+        for witness in witnesses:
+            witness.add(sample)
+    return [witness.tally for witness in witnesses]
 
 
-def work(job: tuple[Path, str, int, int]) -> tuple[Tally, Tally]:
-    urdf, scenario, trials, seed = job
+def work(job: tuple[Path, str, int, int, Sequence[str]]) -> list[Tally]:
+    urdf, scenario, trials, seed, sets = job
     skip = 1.3 * (seed % 3 == 0 and scenario == "work")  # some start in motion
-    samples = simulate(*load_arm(urdf), SCENARIOS[scenario], trials, seed, Installation.worn(seed), skip=skip)
-    both = tallies(urdf, samples)
-    for name, tally in zip(("with", "without"), both, strict=True):
+    found: dict[str, Tally] = {}
+    for wrist in (False, True):  # such a sensor makes it another arm
+        if own := [sensors for sensors in sets if ("wrist" in sensors) == wrist]:
+            arm, surface = load_arm(urdf, own[0])
+            samples = simulate(
+                arm, surface, SCENARIOS[scenario], trials, seed, Installation.worn(seed), skip=skip
+            )
+            found |= zip(own, tallies(urdf, samples, own), strict=True)
+    for sensors, tally in found.items():
         if tally.phantoms or tally.all_clears:
             print(
-                f"Arm {seed}, {scenario}, {name} the base sensor: phantoms at "
+                f"Arm {seed}, {scenario}, {sensors}: phantoms at "
                 f"{np.round(tally.phantoms, 2)} s, false all-clears at {np.round(tally.all_clears, 2)} s",
                 flush=True,
             )
-    return both
+    return [found[sensors] for sensors in sets]
 
 
 def summary(runs: Iterable[Tally]) -> dict[str, str]:
@@ -151,6 +155,7 @@ def main() -> None:
         "--urdfs", type=urdf_path, nargs="+", default=list(map(urdf_path, ("panda", "reference")))
     )
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=["work"])
+    add_sensors_option(parser)
     parser.add_argument("--arms", type=int, default=100)
     parser.add_argument("--trials", type=int, default=6, help="For each arm; one of 'work' is a minute.")
     parser.add_argument("--seed", type=int, default=2000, help="Of the first arm.")
@@ -159,9 +164,13 @@ def main() -> None:
     seeds, urdfs, rows = range(options.seed, options.seed + options.arms), options.urdfs, []
     with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
         for scenario in options.scenarios:
-            jobs = [(urdfs[seed % len(urdfs)], scenario, options.trials, seed) for seed in seeds]
-            for sensor, runs in zip(("yes", "no"), zip(*pool.map(work, jobs, 1), strict=True), strict=True):
-                rows.append({"Scenario": scenario, "Base sensor": sensor} | summary(runs))
+            jobs = [
+                (urdfs[seed % len(urdfs)], scenario, options.trials, seed, options.sensors) for seed in seeds
+            ]
+            for sensors, runs in zip(
+                options.sensors, zip(*pool.map(work, jobs, 1), strict=True), strict=True
+            ):
+                rows.append({"Scenario": scenario, "Sensors": sensors} | summary(runs))
     print(f"{table(rows)}\n\n{options.arms} simulated arms; {hardware()}")
 
 

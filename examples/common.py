@@ -47,7 +47,7 @@ class Controller(Node):
         self.create_timer(PERIOD, self._control)
 
     def velocities(self, position: np.ndarray, torque: np.ndarray) -> np.ndarray | None:
-        """None stops the arm."""
+        """None stops the arm. `torque` is empty if the joints have no torque sensors."""
         raise NotImplementedError
 
     def stop(self) -> None:

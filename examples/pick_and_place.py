@@ -9,6 +9,7 @@ import time
 
 import numpy as np
 from common import Controller, Newest, run
+from geometry_msgs.msg import InertiaStamped
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
@@ -24,7 +25,10 @@ class PickAndPlace(Controller):
         self.place = self.declare_parameter("place", [0.4]).value
         self.pause = self.declare_parameter("pause", 1.0).value  # [s] for the gripper, and after a touch
         self.buttons = Newest(self, Joy, "contacts/buttons", self.timeout)
+        self.payload = Newest(self, InertiaStamped, "payload", 1.0)
         self.gripper = self.create_publisher(Bool, "close_gripper", 1)
+        # The estimator sees a gripper close if its joints are published. Any other must be announced.
+        self.announce = self.declare_parameter("announce", True).value
         self.expect_payload = self.create_client(Trigger, "contacts/expect_payload")
         self.steps = self.goal = self.close = None
         self.wait_until = -math.inf
@@ -43,11 +47,13 @@ class PickAndPlace(Controller):
         if abs(way).max() > ARRIVED:
             return GAIN * way
         if self.close is not None:
-            if self.expect_payload.service_is_ready():
+            if self.announce and self.expect_payload.service_is_ready():
                 self.expect_payload.call_async(Trigger.Request())  # so that the load is not taken for a touch
             self.gripper.publish(Bool(data=self.close))
             self.wait_until = now + self.pause
         self.goal, self.close = next(self.steps)
+        if self.close is False and (payload := self.payload.get()):
+            self.get_logger().info(f"Placing {payload.inertia.m:.2f} kg.")
         return None
 
     def plan(self, pick: np.ndarray) -> itertools.cycle:

@@ -16,6 +16,9 @@ class YieldToPush(Controller):
         self.contacts = Newest(self, MultiDOFJointState, "contacts", self.timeout)
 
     def velocities(self, position: np.ndarray, torque: np.ndarray) -> np.ndarray | None:
+        if not len(torque):
+            self.get_logger().error("This needs an arm with joint torque sensors.", once=True)
+            return None
         # The torques are never quite zero. Following them only during a contact keeps the arm from creeping.
         contacts = self.contacts.get()
         return COMPLIANCE * torque if contacts and contacts.joint_names else None

@@ -17,7 +17,7 @@ from launch import LaunchContext, LaunchDescription
 
 PACKAGE = "contact_flow_filter"
 ARGUMENTS = {
-    "preset": ("", "fr3, panda, iiwa or gen3."),
+    "preset": ("", "fr3, panda, iiwa, gen3, ur or xarm."),
     "params_file": ("", "Overrides the preset."),
     "urdf": ("", "The arm's URDF or xacro file; by default it comes from robot_description."),
     "use_base_wrench": ("", "false if there is no sensor under the base."),
@@ -46,8 +46,8 @@ SHORTCUTS = {
 SWITCHES = ("use_sim_time", "observer", "estimator", "rviz")
 FILES = ("params_file", "urdf", "calibration")
 TRUTH = {"true": True, "1": True, "false": False, "0": False}
-# RViz's fixed frame if no URDF comes in time.
-ROOT_LINKS = {"fr3": "base", "panda": "panda_link0", "iiwa": "lbr_floating_link", "gen3": "world"}
+# RViz's fixed frame if no URDF comes in time, where that is not "world".
+ROOT_LINKS = {"fr3": "base", "panda": "panda_link0", "iiwa": "lbr_floating_link"}
 
 
 def passed_names(context: LaunchContext) -> set[str]:

@@ -89,6 +89,12 @@ def test_presets(name, sign):
     assert (settings.effort_sign, settings.use_base_wrench) == (sign, False)
 
 
+@pytest.mark.parametrize("name", ["ur", "xarm"])
+def test_presets_of_arms_with_no_torque_sensors(name):
+    settings = load(preset_file(name))
+    assert (settings.use_joint_torques, settings.use_base_wrench) == (False, True)
+
+
 def test_the_annotated_file_has_every_default():
     parameters = read_parameters([share_directory() / "config" / "contact_flow_filter.yaml"])
     assert Settings.from_parameters(parameters) == Settings()

@@ -40,7 +40,7 @@ UrdfOrRecorded = Annotated[
 ]
 Files = Annotated[list[Path] | None, _path("FILE", "A ROS parameter file.", "--params")]
 Preset = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A driver's preset: fr3, panda, iiwa or gen3.")
+    str | None, typer.Option(metavar="NAME", help="A driver's preset: fr3, panda, iiwa, gen3, ur or xarm.")
 ]
 Values = Annotated[
     list[str] | None, typer.Option("-p", "--param", metavar="NAME:=VALUE", help="One parameter.")
