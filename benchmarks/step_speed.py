@@ -8,17 +8,26 @@ import argparse
 import gc
 import time
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import qpsolvers
 
-from benchmarks.common import add_arm_option, hardware, load_arm, observe, table
+from benchmarks.common import (
+    SENSORS,
+    add_arm_option,
+    add_sensors_option,
+    hardware,
+    load_arm,
+    observe,
+    settings_with,
+    table,
+)
 from contact_flow_filter import compiled
 from contact_flow_filter.filter.cones import FACETS
 from contact_flow_filter.filter.likelihood import whitened
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.sample_quality import draw_problem
 from contact_flow_filter.simulation.scenarios import SCENARIOS
 from contact_flow_filter.tracker import build_filter
@@ -49,14 +58,11 @@ def yardstick(arm: Arm, surface: Surface, count: int, rng: np.random.Generator) 
     return time.perf_counter() - started
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_arm_option(parser)
-    parser.add_argument("--trials", type=int, default=10)
-    options = parser.parse_args()
-    (arm, surface), rng = load_arm(options.urdf), np.random.default_rng(0)
-    run = observe(options.urdf, SCENARIOS["moving"], options.trials, seed=5)
-    contact_filter, proposer = build_filter(arm, surface, Settings(), live=False)
+def timed(urdf: Path, sensors: str, trials: int) -> list[dict[str, str]]:
+    """A row for one contact, and one for two. The yardstick is the same for every set of sensors."""
+    (arm, surface), rng = load_arm(urdf, sensors), np.random.default_rng(0)
+    run = observe(urdf, SCENARIOS["moving"], trials, seed=5, sensors=sensors)
+    contact_filter, proposer = build_filter(arm, surface, settings_with(urdf, sensors), live=False)
     # The sampler has a thread of its own in the node. Here it works between the steps.
     requests, sample = [], proposer.ask
     proposer.ask = lambda request: requests.append(request) or True
@@ -72,13 +78,14 @@ def main() -> None:
             sample(requests.pop())
         alive[len(truth)].append(len(contact_filter.hypotheses))
         if truth and len(contact_filter.hypotheses) and tick % 500 == 250:
-            marks[len(truth)].append(yardstick(arm, surface, len(truth), rng))
+            marks[len(truth)].append(yardstick(*load_arm(urdf), len(truth), rng))
 
     rows = []
     for count in (1, 2):
         (median, p99), mark = np.percentile(steps[count], [50, 99]), np.median(marks[count])
         rows.append(
             {
+                "Sensors": sensors,
                 "Contacts": str(count),
                 "Yardstick [ms]": f"{1000 * mark:.2f}",
                 "Step median [ms]": f"{1000 * median:.3f}",
@@ -89,7 +96,17 @@ def main() -> None:
                 "Hypotheses, mean and most": f"{np.mean(alive[count]):.0f}, {max(alive[count])}",
             }
         )
-    print(f"{hardware()}; {arm.name}\n\n{table(rows)}")
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_arm_option(parser)
+    add_sensors_option(parser, SENSORS[:1])
+    parser.add_argument("--trials", type=int, default=10)
+    options = parser.parse_args()
+    rows = [row for sensors in options.sensors for row in timed(options.urdf, sensors, options.trials)]
+    print(f"{hardware()}; {load_arm(options.urdf)[0].name}\n\n{table(rows)}")
 
 
 if __name__ == "__main__":
