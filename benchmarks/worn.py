@@ -6,6 +6,7 @@ simulated. Shares are of time, so a fast driver counts for no more than a slow o
 
 import argparse
 import itertools
+import math
 import multiprocessing
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,14 +20,18 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.common import add_arm_option, hardware, load_arm, table
 from contact_flow_filter import Contact, ContactEstimator, Fault, Settings
 from contact_flow_filter.robot.arm import Arm
+from contact_flow_filter.robot.channels import channels_of, contact_residual
+from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.simulation.scenarios import SCENARIOS
 from contact_flow_filter.simulation.simulator import Installation, Sample, simulate
+from contact_flow_filter.values import Array
 
 SETTLING = 0.1  # [s] after a contact comes or goes, which are not scored
 FAINT = 5.0  # [N] nor is a true contact that is lighter
 FOUND = 2.25  # [cm]
 _STEP = 0.01  # [s] between the answers whose positions are scored
 _SAME_PHANTOM = 0.05  # [s] a shorter gap does not part two phantoms
+_JOINTS = Settings(use_base_wrench=False)
 
 Notes = dict[str, list[float]]
 
@@ -44,6 +49,8 @@ class Answer(NamedTuple):
     time: float
     truth: list[Contact]
     found: list[Contact] | Fault
+    position: Array | None = None
+    """The joints', if the torques that the contacts imply are to be scored."""
 
 
 def answers(estimator: ContactEstimator, samples: Iterable[Sample]) -> Iterator[Answer]:
@@ -51,20 +58,25 @@ def answers(estimator: ContactEstimator, samples: Iterable[Sample]) -> Iterator[
         found = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
         if sample.wrench is not None:
             estimator.add_wrench(sample.time, sample.wrench)
-        yield Answer(sample.time, sample.contacts, found)
+        yield Answer(sample.time, sample.contacts, found, sample.position)
 
 
 def score(arm: Arm, run: Iterable[Answer], count: int) -> Notes:
     """Positions are scored while `count` contacts act; the rest all the time."""
     notes: Notes = defaultdict(list)
+    before = 0
     for ids, group in itertools.groupby(run, lambda answer: [contact.id for contact in answer.truth]):
         phase = list(group)
         period = (phase[-1].time - phase[0].time) / max(len(phase) - 1, 1)
         notes["seconds"].append(period * len(phase))
         notes["blind"].append(period * sum(isinstance(answer.found, Fault) for answer in phase))
         settled = [answer for answer in phase if answer.time >= phase[0].time + SETTLING]
+        if 0 < len(ids) < before:
+            right = (a for a in phase if isinstance(a.found, list) and len(a.found) <= len(ids))
+            notes["lingers"].append(next(right, phase[-1]).time - phase[0].time)
+        before = len(ids)
         if not ids:
-            times = [time for time, _, found in settled if isinstance(found, list) and found]
+            times = [answer.time for answer in settled if isinstance(answer.found, list) and answer.found]
             notes["phantoms"].append(int(np.sum(np.diff(times, prepend=-np.inf) > _SAME_PHANTOM)))
             continue
         if not (firm := [answer for answer in settled if min(map(_size, answer.truth)) >= FAINT]):
@@ -102,6 +114,27 @@ def _place(arm: Arm, answer: Answer, notes: Notes) -> None:
         notes["cm"].append(np.inf if j is None else 100 * float(distances[i][j]))
         notes["link"].append(j is not None and arm.links[found[j].link][0] == arm.links[true.link][0])
         notes["probability"].append(0.0 if j is None else found[j].probability)
+        notes["kind"].append(j is not None and found[j].kind == true.kind)
+        off = (
+            np.full(6, np.inf) if j is None else _wrench(found[j], true) - np.append(true.force, true.moment)
+        )
+        notes["force"].append(math.hypot(*off[:3]))
+        notes["moment"].append(math.hypot(*off[3:]))
+    if answer.position is not None and any(true.kind == "grasp" for true in answer.truth):
+        true_torques, torques = (_torques(arm, answer.position, own) for own in (answer.truth, found))
+        notes["torques"].append(float(np.linalg.norm(torques - true_torques) / np.linalg.norm(true_torques)))
+
+
+def _wrench(contact: Contact, about: Contact) -> Array:
+    return np.append(
+        contact.force, contact.moment + np.cross(contact.position - about.position, contact.force)
+    )
+
+
+def _torques(arm: Arm, position: Array, contacts: list[Contact]) -> Array:
+    at = channels_of(arm, _JOINTS), body_poses(*arm.chain, position)
+    own = (contact_residual(*at, arm.links[c.link][0], c.position, c.force, c.moment) for c in contacts)
+    return sum(own, np.zeros(arm.joint_count))
 
 
 def work(job: Job) -> Notes:
@@ -124,6 +157,8 @@ def summary(runs: list[Notes]) -> dict[str, str]:
             "Median, cm": f"{np.median(notes['cm']):.2f}",
             "Found, %": f"{100 * found:.0f}",
             "Right link, %": f"{100 * notes['link'].mean():.0f}",
+            "Right kind, %": f"{100 * notes['kind'].mean():.0f}",
+            "Median, N / N·m": f"{np.median(notes['force']):.2f} / {np.median(notes['moment']):.2f}",
             "Wrong count, %": f"{100 * notes['miscounted'].sum() / notes['touched'].sum():.1f}",
             "Overconfidence, %": f"{100 * (notes['probability'].mean() - found):+.0f}",
             "Peak force error, % (median / worst)": (
@@ -133,6 +168,11 @@ def summary(runs: list[Notes]) -> dict[str, str]:
             ),
             "Largest unfelt, N": f"{notes['unfelt'].max():.1f}",
         }
+    if len(notes["lingers"]):
+        row["An ended push lingers, ms"] = f"{1000 * notes['lingers'].mean():.0f}"
+    if len(notes["torques"]):
+        median, high = 100 * np.percentile(notes["torques"], [50, 95])
+        row["Implied torques' error, % (median / 95th)"] = f"{median:.0f} / {high:.0f}"
     return row | {
         "Phantoms": f"{notes['phantoms'].sum():.0f}",
         "Blind, %": f"{100 * notes['blind'].sum() / notes['seconds'].sum():.1f}",
@@ -144,7 +184,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arm_option(parser)
     parser.add_argument(
-        "--scenarios", nargs="+", choices=SCENARIOS, default=["touch", "two", "bump", "creep"]
+        "--scenarios", nargs="+", choices=SCENARIOS, default=["touch", "two", "bump", "creep", "guide"]
     )
     parser.add_argument("--sensors", nargs="+", choices=["base", "joints"], default=["base", "joints"])
     parser.add_argument("--arms", type=int, default=20)

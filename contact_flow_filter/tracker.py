@@ -30,7 +30,7 @@ def build_filter(
     rng, count = np.random.default_rng(settings.seed), settings.flow.samples
     channels = channels_of(arm, settings)
     sampler = geometry = Sampler(GeometrySampler(surface, rng), surface, count)
-    if session := open_model(arm, settings.flow):
+    if settings.use_joint_torques and (session := open_model(arm, settings.flow)):
         sampler = Sampler(FlowSampler(session, arm, surface, rng), surface, count)
     for source in dict.fromkeys((sampler, geometry)):
         trial = ContactFilter(

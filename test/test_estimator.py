@@ -68,6 +68,32 @@ def test_a_contact_slides_across_links_under_one_id():
     assert len({c.id for _, r in settled(samples, results) if isinstance(r, list) for c in r}) == 4
 
 
+def test_a_guiding_hand_on_a_worn_arm_is_one_grasp():
+    samples = samples_of(SCENARIOS["guide"], 2, 3, Installation.worn(3))
+    pairs = [(s.contacts[0], r) for s, r in settled(samples, run(samples)) if s.contacts]
+    pairs = [(true, found) for true, found in pairs if true.strength > 10]
+    assert (
+        np.mean([[(c.kind, c.link) for c in found] == [("grasp", true.link)] for true, found in pairs]) > 0.85
+    )
+    assert np.median([np.linalg.norm(found[0].force - true.force) for true, found in pairs if found]) < 1.0
+
+
+def test_from_joint_torques_a_guiding_hand_is_not_placed_with_false_confidence():
+    samples = samples_of(SCENARIOS["guide"], 2, 3, Installation.worn(3))
+    results = run(samples, use_base_wrench=False)
+    pairs = [
+        (s.contacts[0], c)
+        for s, r in settled(samples, results)
+        if s.contacts and isinstance(r, list)
+        for c in r
+    ]
+    assert len(pairs) > 0.8 * sum(bool(sample.contacts) for sample in samples)
+    assert (
+        np.mean([c.probability - (np.linalg.norm(c.position - true.position) < 0.02) for true, c in pairs])
+        < 0.15
+    )
+
+
 def test_a_gliding_force_is_reported_without_lag():
     samples = samples_of(Scenario(pushes=((0.3, 1.8),), length=2.0, move=1.5, varying=True), 7)
     pairs = [(s, r[0].force) for s, r in settled(samples, run(samples)) if s.contacts and r]

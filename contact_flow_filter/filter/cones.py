@@ -17,12 +17,13 @@ from contact_flow_filter.values import Array
 FACETS = 8
 _COSINES = tuple(math.cos(2 * math.pi * i / FACETS) for i in range(FACETS))
 _TOLERANCE = 1e-7  # [N]
-_FORCES, _ACTIVE = 3 * MAX_CONTACTS, 3 * MAX_CONTACTS + 1
+_VECTORS = MAX_CONTACTS + 1  # the one grasp is two, which have no cone: an infinite friction says so
+_FORCES, _ACTIVE = 3 * _VECTORS, 3 * MAX_CONTACTS + 1
 
 CONES = np.dtype(
     [
-        ("normals", float, (MAX_CONTACTS, 3)),
-        ("frictions", float, MAX_CONTACTS),
+        ("normals", float, (_VECTORS, 3)),
+        ("frictions", float, _VECTORS),
         ("precision", float, (_FORCES, _FORCES)),  # the rest is room to work in
         ("mean", float, _FORCES),
         ("root", float, (_FORCES, _FORCES)),
@@ -90,7 +91,7 @@ def _add_worst_facet(state: Array, count: int, slot: int, work: Record) -> bool:
     for k in range(count):
         normal, force = c.vector(work.normals[k]), c.vector(state, 3 * k)
         inward, friction = -c.dot(normal, force), work.frictions[k]
-        if inward > 0 and c.dot(force, force) < (1 + friction**2) * inward**2:
+        if math.isinf(friction) or (inward > 0 and c.dot(force, force) < (1 + friction**2) * inward**2):
             continue
         first, second = c.tangents(normal)
         for i in range(FACETS):

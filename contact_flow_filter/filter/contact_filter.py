@@ -10,13 +10,13 @@ import numpy as np
 
 from contact_flow_filter.filter import forces, mixture
 from contact_flow_filter.filter.cones import CONES
-from contact_flow_filter.filter.hypothesis import dead_contact, drop_dead, joined, path_of, untouched
+from contact_flow_filter.filter.hypothesis import SIZE, dead_contact, drop_dead, joined, path_of, untouched
 from contact_flow_filter.filter.model import Model
-from contact_flow_filter.filter.posterior import workspace
 from contact_flow_filter.filter.proposals import Proposer
 from contact_flow_filter.filter.seams import crossings
 from contact_flow_filter.filter.search import Search, variants
 from contact_flow_filter.filter.smoother import fit_all
+from contact_flow_filter.filter.systems import workspace
 from contact_flow_filter.filter.tracks import Track, Tracks
 from contact_flow_filter.filter.window import Window
 from contact_flow_filter.robot.arm import Arm
@@ -24,17 +24,19 @@ from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import FilterSettings
-from contact_flow_filter.values import Array, Belief, Contact, Fault, Observation
+from contact_flow_filter.values import Array, Belief, Contact, Fault, Kind, Observation
 
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
 _GATE = 2.5  # the innovation chi-square, for each channel, beyond which a search starts
 _UNEXPLAINED = 0.3  # share of a residual's chi-square that the contacts must leave, to be no answer at all
+_UNEXPLAINED_BY_GRASP = 0.1  # the same with a grasp, which takes up much of any residual
 _PATIENCE = 0.15  # [s] for which the search may go on without an answer, before the fault is a lasting one
+_KINDS: tuple[Kind, ...] = ("push", "grasp")
 
 _SEARCHING = Fault("settling", "Something touches the arm, and is not yet placed.")
 _MISMATCH = Fault(
     "unexplained",
-    "No pushing contact explains the measurements. If nothing touches the arm, call contacts/zero, "
+    "No push or grasp explains the measurements. If nothing touches the arm, call contacts/zero, "
     "and run 'contact-flow-filter check'.",
 )
 _NO_PROPOSALS = Fault(
@@ -54,6 +56,7 @@ class ContactFilter:
         seed: int,
         model: Model,
     ) -> None:
+        model = model._replace(friction=settings.friction)
         self._chain, self._channels, self._surface = arm.chain, channels, surface
         self._settings, self._model, self._links = settings, model, list(arm.links)
         self._window = Window(arm.chain, channels, model)
@@ -70,6 +73,7 @@ class ContactFilter:
         self._chosen = untouched()
         self._answer: list[Contact] | Fault = _SEARCHING
         self._time, self._explained_at = -math.inf, math.inf
+        self._leaning, self._weighed_at = 0.0, math.inf
         self._surprised, self._explained = True, False
         self._window.clear()
         self._tracks.clear()
@@ -125,6 +129,8 @@ class ContactFilter:
             self._window.distrust(variances)
         hypotheses = joined(self.hypotheses, variants(self._chosen), crossed, newcomers)
         fit_all(hypotheses, self._window.evidence(), self._surface, self._model, self._work)
+        elapsed, self._weighed_at = max(self._time - self._weighed_at, 0.0), self._time
+        self._leaning = mixture.recall_kinds(hypotheses, self._leaning, elapsed, self._model)
         self.hypotheses = mixture.pruned(hypotheses, self._settings.particles, self._surface.bodies)
 
     def _choose(self, weights: Array, poses: Array) -> None:
@@ -132,7 +138,7 @@ class ContactFilter:
         row = mixture.choose(self.hypotheses, weights, self._chosen[0], poses, self._surface)
         chosen = self.hypotheses[row : row + 1]
         if (k := dead_contact(chosen[0])) >= 0:
-            self._window.subtract(self._surface.bodies[chosen[0]["faces"][k]], *path_of(chosen[0], k))
+            self._window.subtract(self._surface.bodies[chosen[0]["faces"][k]], path_of(chosen[0], k)[1])
             drop_dead(self.hypotheses)
             self._search.forget(chosen.copy())
         self._chosen = chosen.copy()
@@ -143,17 +149,17 @@ class ContactFilter:
         effects, self._error, left, whole = forces.explain(
             self._chosen, self._channels, poses, surface.bodies, self._window.frames[-1]
         )
-        self._misfit, self._explained = float(chosen["misfit"]), left < _UNEXPLAINED * whole + self._gate
+        kinds = [_KINDS[grasp] for grasp in chosen["grasps"][: len(effects)].tolist()]
+        share = _UNEXPLAINED_BY_GRASP if "grasp" in kinds else _UNEXPLAINED
+        self._misfit, self._explained = float(chosen["misfit"]), left < share * whole + self._gate
 
         places, moments, probabilities = mixture.summarise(self.hypotheses, weights, chosen, poses, surface)
         links = [self._links[link] for link in surface.links[chosen["faces"][: len(places)]]]
-        parts = zip(links, places.tolist(), effects, moments, probabilities.tolist(), strict=True)
+        parts = zip(links, kinds, places.tolist(), effects, moments, probabilities.tolist(), strict=True)
         self._tracks.update([Track(self._time, *own) for own in parts])
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         """An empty list needs contacts that explain the residual, and are all too light to report."""
-        if self._explained:
-            self._explained_at = self._time
         patient = self._time - self._explained_at <= _PATIENCE
         if not len(self.hypotheses):
             return _SEARCHING if patient else _NO_PROPOSALS
@@ -161,10 +167,16 @@ class ContactFilter:
             self._chosen, self._error, self._fixed, *observation[:4], *observation.noise
         )
         self._surprised = max(misfit, self._misfit) > self._gate
-        if not self._explained and not patient:
-            return _MISMATCH
-        if not self._explained and (isinstance(self._answer, Fault) or not self._answer):
-            return _SEARCHING  # reported contacts stay while a further one is sought; a first one must fit
-        contacts = self._tracks.contacts(table)
-        cleared = self._explained and (misfit <= self._gate or self._answer == [])
-        return contacts if contacts or cleared else _SEARCHING
+        # Reported contacts stay while a further one is sought; a first one must fit.
+        held = patient and isinstance(self._answer, list) and bool(self._answer)
+        contacts = self._tracks.contacts(table) if self._explained or held else []
+        if self._explained and (contacts or misfit <= self._gate or (self._answer == [] and self._faint())):
+            self._explained_at = self._time
+            return contacts
+        return contacts or (_SEARCHING if patient else _MISMATCH)
+
+    def _faint(self) -> bool:
+        """Whether the chosen contacts are about too light to report, even with no cone to hold them."""
+        chosen = self._chosen[0]
+        sizes = chosen["states"][chosen["frames"] - 1, : chosen["count"], SIZE]
+        return bool(abs(sizes).max() < 2 * self._settings.min_force)

@@ -6,16 +6,16 @@ import numpy as np
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.cones import fit_forces
-from contact_flow_filter.filter.hypothesis import POINT, Record, force_in, point_of
-from contact_flow_filter.filter.likelihood import body_maps, sensitivities
+from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, TWIST, Record, point_of, reading_of
+from contact_flow_filter.filter.likelihood import body_maps, per_moment, sensitivities
 from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import GRIP, Array
 
 _GROWTH, _TURN = 0.3, 0.07  # shares of a force by which it may grow and turn from one frame to the next
 
-POSITION, FORCE, NORMAL = 0, 3, 6
+POSITION, FORCE, NORMAL, MOMENT = 0, 3, 6, 9
 """Where each part starts in a row of the table that `follow` returns."""
 
 
@@ -29,9 +29,9 @@ def explain(
     factor = frame.sensor + frame.model
     c.cholesky(factor, size)
     for k in range(hypothesis.count):
-        point, force = point_of(hypothesis, k), force_in(hypothesis.states[hypothesis.frames - 1, k])
+        state, own = hypothesis.states[hypothesis.frames - 1, k], maps[bodies[hypothesis.faces[k]]]
         for i in range(size):
-            effects[k, i] = c.dot(sensitivities(maps[bodies[hypothesis.faces[k]]], i, point, force)[1], force)
+            effects[k, i] = reading_of(state, own, i)
             error[i] -= effects[k, i]
         c.whiten(factor, effects[k], size)
     return effects, error, c.whiten(factor, error.copy(), size), c.whiten(factor, frame.residual.copy(), size)
@@ -48,44 +48,54 @@ def follow(
     """
     placements, twists, channels, surface, friction, cones = fixed
     hypothesis, work, size = chosen[0], cones[0], len(residual)
-    count, newest = hypothesis.count, hypothesis.frames - 1
+    count, since = hypothesis.count, time - hypothesis.times[hypothesis.frames - 1]
+    vectors = count + hypothesis.grasps[:count].sum()  # each force, and after a grasp's its moment over GRIP
     maps, factor = body_maps(channels, body_poses(placements, twists, lagged)), sensor + model
-    effects, target = np.zeros((3 * count, size + 3 * count)), np.zeros(size + 3 * count)
+    effects, target = np.zeros((3 * vectors, size + 3 * vectors)), np.zeros(size + 3 * vectors)
     for i in range(size):
         target[i] = residual[i] - error[i]
     c.cholesky(factor, size)
     c.whiten(factor, target, size)
+    n = 0
     for k in range(count):
-        face, before = hypothesis.faces[k], force_in(hypothesis.states[newest, k])
-        point = c.add(point_of(hypothesis, k), _velocity(hypothesis, k), time - hypothesis.times[newest])
-        for i in range(size):
-            c.store(
-                effects[3 * k : 3 * k + 3, i],
-                0,
-                sensitivities(maps[surface.bodies[face]], i, point, before)[1],
-            )
-        for a in range(3):
-            c.whiten(factor, effects[3 * k + a], size)
-        before = c.add(before, _trend(hypothesis, k), time - hypothesis.times[newest])
-        _expect(before, effects[3 * k : 3 * k + 3, size + 3 * k :], target[size + 3 * k :])
-        c.store(work.normals[k], 0, _met_normal(surface.pads[face], before))
-        work.frictions[k] = friction
-    forces = np.empty(3 * count)
-    misfit = fit_forces(effects, target, count, forces, work)
+        face, point = hypothesis.faces[k], c.add(point_of(hypothesis, k), _velocity(hypothesis, k), since)
+        own = maps[surface.bodies[face]]
+        for part in range(DIRECTION, SIZE if hypothesis.grasps[k] else TWIST, 3):
+            rows = effects[3 * n : 3 * n + 3]
+            for i in range(size):
+                by_force, by_twist = sensitivities(own, i, point, point)[1], c.scale(per_moment(own, i), GRIP)
+                c.store(rows[:, i], 0, by_force if part == DIRECTION else by_twist)
+            for a in range(3):
+                c.whiten(factor, rows[a], size)
+            newest = hypothesis.states[hypothesis.frames - 1, k]
+            before = c.add(c.scale(c.vector(newest, part), newest[SIZE]), _trend(hypothesis, k, part), since)
+            _expect(before, abs(newest[SIZE]), rows[:, size + 3 * n :], target[size + 3 * n :])
+            c.store(work.normals[n], 0, _met_normal(surface.pads[face], before))
+            work.frictions[n], n = math.inf if hypothesis.grasps[k] else friction, n + 1
+    fitted = np.empty(3 * vectors)
+    misfit = fit_forces(effects, target, vectors, fitted, work)
+    poses = body_poses(placements, twists, position)
+    return _table(hypothesis, fitted, poses, surface, since, correlation_time / 2), misfit
 
-    poses, table = body_poses(placements, twists, position), np.empty((count, 9))
-    ahead = time - hypothesis.times[newest] + correlation_time / 2  # the residual lags by that half
-    for k in range(count):
+
+@c.kernel
+def _table(
+    hypothesis: Record, fitted: Array, poses: Array, surface: Surface, since: float, lag: float
+) -> Array:
+    """`since` has passed since the newest frame, and the residual lags by `lag` [s]."""
+    table, n = np.empty((hypothesis.count, MOMENT + 3)), 0
+    for k in range(hypothesis.count):
         face = hypothesis.faces[k]
-        pose, point = (
-            poses[surface.bodies[face]],
-            c.add(point_of(hypothesis, k), _velocity(hypothesis, k), ahead),
-        )
-        force = c.add(c.vector(forces, 3 * k), _trend(hypothesis, k), correlation_time / 2)
-        c.store(table[k], POSITION, c.to_root(pose, point))
+        pose, point = poses[surface.bodies[face]], point_of(hypothesis, k)
+        force = c.add(c.vector(fitted, 3 * n), _trend(hypothesis, k, DIRECTION), lag)
+        n += hypothesis.grasps[k]
+        twist = c.add(c.vector(fitted, 3 * n), _trend(hypothesis, k, TWIST), lag)
+        n += 1
+        c.store(table[k], POSITION, c.to_root(pose, c.add(point, _velocity(hypothesis, k), since + lag)))
         c.store(table[k], FORCE, c.rotate(pose, force))
         c.store(table[k], NORMAL, c.rotate(pose, c.vector(surface.normals[face])))
-    return table, misfit
+        c.store(table[k], MOMENT, c.rotate(pose, c.scale(twist, GRIP * hypothesis.grasps[k])))
+    return table
 
 
 @c.inner_kernel
@@ -98,13 +108,13 @@ def _met_normal(pad: Array, force: c.Vector) -> c.Vector:
 
 
 @c.inner_kernel
-def _expect(force: c.Vector, rows: Array, target: Array) -> None:
+def _expect(force: c.Vector, strength: float, rows: Array, target: Array) -> None:
     """Three more measurements, which say that a force is about where its trend leads."""
     size = c.norm(force)
     direction = c.scale(force, 1 / size) if size else (1.0, 0.0, 0.0)
     first, second = c.tangents(direction)
     for a, axis in enumerate((direction, first, second)):
-        deviation = (_TURN if a else _GROWTH) * (size + 2.0)
+        deviation = (_TURN if a else _GROWTH) * (max(size, strength) + 2.0)
         c.store(rows[:, a], 0, c.scale(axis, 1 / deviation))
         target[a] = c.dot(axis, force) / deviation
 
@@ -119,12 +129,12 @@ def _velocity(hypothesis: Record, k: int) -> c.Vector:
 
 
 @c.inner_kernel
-def _trend(hypothesis: Record, k: int) -> c.Vector:
-    """The rate of a force that glides. One that has jumped will not go on so."""
+def _trend(hypothesis: Record, k: int, part: int) -> c.Vector:
+    """The rate of a force, or a twist, that glides. One that has jumped will not go on so."""
     newest = hypothesis.frames - 1
     if newest < 2:
         return 0.0, 0.0, 0.0
-    force = force_in(hypothesis.states[newest, k])
-    change = c.subtract(force, force_in(hypothesis.states[newest - 2, k]))
-    jump = c.dot(change, change) / (_GROWTH**2 * c.dot(force, force) + 1e-9)
+    now, before = hypothesis.states[newest, k], hypothesis.states[newest - 2, k]
+    change = c.add(c.scale(c.vector(now, part), now[SIZE]), c.vector(before, part), -before[SIZE])
+    jump = c.dot(change, change) / ((_GROWTH * now[SIZE]) ** 2 + 1e-9)
     return c.scale(change, 1 / ((1 + jump**2) * (hypothesis.times[newest] - hypothesis.times[newest - 2])))

@@ -9,13 +9,19 @@ from typing import Any
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.likelihood import per_moment, sensitivities
 from contact_flow_filter.filter.window import FRAMES
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import Array
+from contact_flow_filter.values import GRIP, Array
 
 MAX_CONTACTS = 3
-POINT, DIRECTION, SIZE, STATE = 0, 3, 6, 7
-"""Where each part starts in a contact's state. The force is its size times its unit direction."""
+POINT, DIRECTION, TWIST, SIZE, STATE = 0, 3, 6, 9, 10
+"""Where each part starts in a contact's state.
+
+The force is the size times the direction, and the moment over `GRIP` is the size times the twist. Direction
+and twist together have unit length, and a push has no twist.
+"""
+_FAINTEST = 0.5  # [N] the least peak: a contact gains nothing by being fainter still
 
 Record = Any
 
@@ -30,6 +36,7 @@ HYPOTHESIS = np.dtype(
         ("times", float, FRAMES),  # of the frames that it was last fitted to
         ("states", float, (FRAMES, MAX_CONTACTS, STATE)),
         ("faces", np.int64, MAX_CONTACTS),
+        ("grasps", np.int64, MAX_CONTACTS),  # 1 for a grasp, whose face is the nearest to its point
         ("centres", float, (MAX_CONTACTS, 3)),  # of the patch of surface that the component stands for
         ("slid_until", float, MAX_CONTACTS),  # -inf for a contact that sticks, inf for one that slides
         ("spreads", float, (MAX_CONTACTS, 3, 3)),  # each newest point's covariance
@@ -52,9 +59,11 @@ def joined(*parts: Array) -> Array:
 
 
 def path_of(hypothesis: Record, k: int) -> tuple[Array, Array]:
-    """A contact's point and its force, in each frame."""
+    """A contact's point, and its wrench about its body's origin, in each frame."""
     states = hypothesis["states"][: hypothesis["frames"], k]
-    return states[:, POINT:DIRECTION], states[:, DIRECTION:SIZE] * states[:, SIZE, None]
+    points, directions = states[:, POINT:DIRECTION], states[:, DIRECTION:TWIST]
+    moments = np.cross(points, directions) + GRIP * states[:, TWIST:SIZE]
+    return points, np.hstack([directions, moments]) * states[:, SIZE, None]
 
 
 @c.inner_kernel
@@ -69,21 +78,48 @@ def place_of(hypothesis: Record, k: int, poses: Array, surface: Surface) -> c.Ve
 
 
 @c.inner_kernel
+def alike(first: Record, k: int, second: Record, j: int, bodies: Array) -> bool:
+    """Whether two hypotheses' contacts are of one kind and on one body."""
+    return bool(bodies[first.faces[k]] == bodies[second.faces[j]] and first.grasps[k] == second.grasps[j])
+
+
+@c.inner_kernel
 def force_in(state: Array) -> c.Vector:
     return c.scale(c.vector(state, DIRECTION), state[SIZE])
 
 
+@c.inner_kernel
+def moment_in(state: Array) -> c.Vector:
+    return c.scale(c.vector(state, TWIST), GRIP * state[SIZE])
+
+
+@c.inner_kernel
+def reading_of(state: Array, maps: Array, i: int) -> float:
+    """What a contact adds to channel i, given its body's map."""
+    by_force = sensitivities(maps, i, c.vector(state, POINT), force_in(state))[1]
+    return c.dot(by_force, force_in(state)) + c.dot(per_moment(maps, i), moment_in(state))
+
+
+@c.inner_kernel
+def peak_of(hypothesis: Record, k: int) -> tuple[int, float]:
+    """The frame in which a force is largest, and its size there."""
+    top = 0
+    for i in range(hypothesis.frames):
+        top = i if hypothesis.states[i, k, SIZE] > hypothesis.states[top, k, SIZE] else top
+    return top, max(hypothesis.states[top, k, SIZE], _FAINTEST)
+
+
 @c.kernel
 def add_contact(hypothesis: Record, face: int, point: c.Vector, force: c.Vector) -> None:
-    """It sticks, and has no force until it is fitted."""
+    """A push that sticks, and has no force until it is fitted."""
     k = hypothesis.count
     hypothesis.count, hypothesis.fresh = k + 1, 1
-    hypothesis.faces[k], hypothesis.slid_until[k] = face, -math.inf
+    hypothesis.faces[k], hypothesis.grasps[k], hypothesis.slid_until[k] = face, 0, -math.inf
     c.store(hypothesis.centres[k], 0, point)
     for state in hypothesis.states[:, k]:
         c.store(state, POINT, point)
         c.store(state, DIRECTION, c.scale(c.add(force, (0.0, 0.0, 1e-9)), 1 / (c.norm(force) + 1e-9)))
-        state[SIZE] = 0.0
+        state[TWIST:] = 0.0
 
 
 @c.kernel
@@ -91,7 +127,7 @@ def drop_contact(hypothesis: Record, k: int) -> None:
     """The last contact takes its slot."""
     last = hypothesis.count = hypothesis.count - 1
     hypothesis.faces[k], hypothesis.slid_until[k] = hypothesis.faces[last], hypothesis.slid_until[last]
-    hypothesis.existence[k] = hypothesis.existence[last]
+    hypothesis.existence[k], hypothesis.grasps[k] = hypothesis.existence[last], hypothesis.grasps[last]
     for a in range(3):
         hypothesis.centres[k, a] = hypothesis.centres[last, a]
         c.store(hypothesis.spreads[k, a], 0, c.vector(hypothesis.spreads[last, a]))

@@ -24,11 +24,11 @@ def body_maps(channels: Channels, poses: Array) -> Array:
     rows = sensor_map(channels, poses)
     maps = np.zeros((len(poses), WRENCH, len(rows)))
     for i in range(len(rows)):
-        per_moment = c.vector(rows[i], 3)
+        axis = c.vector(rows[i], 3)
         for body in range(channels.bodies[i], len(poses)):
-            per_force = c.add(c.vector(rows[i]), c.cross(per_moment, c.origin(poses[body])))
+            per_force = c.add(c.vector(rows[i]), c.cross(axis, c.origin(poses[body])))
             c.store(maps[body, :, i], 0, c.unrotate(poses[body], per_force))
-            c.store(maps[body, :, i], 3, c.unrotate(poses[body], per_moment))
+            c.store(maps[body, :, i], 3, c.unrotate(poses[body], axis))
     return maps
 
 
@@ -46,5 +46,10 @@ def whitened(channels: Channels, poses: Array, residual: Array, covariance: Arra
 @c.inner_kernel
 def sensitivities(maps: Array, i: int, point: c.Vector, force: c.Vector) -> tuple[c.Vector, c.Vector]:
     """The gradients of channel i by the point and by the force, given a body's map."""
-    per_force, per_moment = (maps[0, i], maps[1, i], maps[2, i]), (maps[3, i], maps[4, i], maps[5, i])
-    return c.cross(force, per_moment), c.add(per_force, c.cross(per_moment, point))
+    per_force, axis = (maps[0, i], maps[1, i], maps[2, i]), per_moment(maps, i)
+    return c.cross(force, axis), c.add(per_force, c.cross(axis, point))
+
+
+@c.inner_kernel
+def per_moment(maps: Array, i: int) -> c.Vector:
+    return maps[3, i], maps[4, i], maps[5, i]

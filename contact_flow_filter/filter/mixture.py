@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, place_of, point_of
+from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, alike, place_of, point_of
+from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.smoother import NEGLIGIBLE
 from contact_flow_filter.robot.surface import SPACING, Surface
 from contact_flow_filter.values import Array
@@ -14,7 +15,31 @@ RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _DUPLICATE = 3.0  # squared deviations; components this far apart add up to a flat density
 _FAR = 0.1  # [m] In a wide belief, the answer is drawn towards the middle of what lies this near.
-_HYSTERESIS = 1.1  # the factor by which another answer must be better than the last to replace it
+_CENTRING = 8.0  # how much that counts, beside the belief on its link and the belief within RADIUS
+_HYSTERESIS = 1.1  # the factor by which another count or kind must be likelier than the last to replace it
+_STAYING = 1.002  # the same for the belief about another point
+
+
+@c.kernel
+def recall_kinds(hypotheses: Array, leaning: float, elapsed: float, model: Model) -> float:
+    """Weigh the hypotheses by what has left the window, and return the new `leaning`.
+
+    That is the log-odds of grasps alone against pushes alone. It takes in the window's own over the time
+    that a window lasts.
+    """
+    grasps = pushes = best = -math.inf
+    for hypothesis in hypotheses:
+        count, best = hypothesis.grasps[: hypothesis.count].sum(), max(best, hypothesis.weight)
+        if count == 0:
+            pushes = max(pushes, hypothesis.weight)
+            hypothesis.weight -= max(leaning, 0.0)
+        elif count == hypothesis.count:
+            grasps = max(grasps, hypothesis.weight)
+            hypothesis.weight += min(leaning, 0.0)
+    if not math.isfinite(best):
+        return leaning
+    odds, most = max(grasps, best - NEGLIGIBLE) - max(pushes, best - NEGLIGIBLE), -math.log(model.switch_odds)
+    return min(max(leaning + odds * elapsed / model.reach, -most), most)
 
 
 def pruned(hypotheses: Array, most: int, bodies: Array) -> Array:
@@ -41,7 +66,7 @@ def _duplicate(light: Record, heavy: Record, bodies: Array, factor: Array) -> bo
     for k in range(heavy.count):
         matched = False
         for j in range(light.count):
-            if not matched and bodies[heavy.faces[k]] == bodies[light.faces[j]]:
+            if not matched and alike(heavy, k, light, j, bodies):
                 for a in range(3):
                     c.store(factor[a], 0, c.vector(heavy.spreads[k, a]))
                     factor[a, a] += SPACING**2
@@ -66,19 +91,20 @@ def weights_of(hypotheses: Array) -> Array:
 
 @c.kernel
 def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surface: Surface) -> int:
-    """The hypothesis with the likeliest count that has the most belief near its contacts and on their links.
+    """Of those with the likeliest count and kinds, the one with most belief near its contacts and links.
 
     It is never an average of modes. `last` is the answer before.
     """
-    counts, heaviest = np.zeros(MAX_CONTACTS + 1), np.zeros(MAX_CONTACTS + 1)
+    masses, heaviest = np.zeros((MAX_CONTACTS + 1) ** 2), np.zeros((MAX_CONTACTS + 1) ** 2)
     for row, hypothesis in enumerate(hypotheses):
-        counts[hypothesis.count] += weights[row] * (_HYSTERESIS if hypothesis.count == last.count else 1.0)
-        heaviest[hypothesis.count] = max(heaviest[hypothesis.count], weights[row])
-    count, chosen, most = counts.argmax(), 0, -1.0
+        own = _make_up(hypothesis)
+        masses[own] += weights[row] * (_HYSTERESIS if own == _make_up(last) else 1.0)
+        heaviest[own] = max(heaviest[own], weights[row])
+    likeliest, chosen, most = masses.argmax(), 0, -1.0
     for row, hypothesis in enumerate(hypotheses):
-        if hypothesis.count == count and weights[row] > 0.05 * heaviest[count]:
-            mass = weights[row] / 10
-            for k in range(count):
+        if _make_up(hypothesis) == likeliest and weights[row] > 0.05 * heaviest[likeliest]:
+            mass = 0.0
+            for k in range(hypothesis.count):
                 place, body = place_of(hypothesis, k, poses, surface), surface.bodies[hypothesis.faces[k]]
                 stays = last.count > 0 and _nearest(last, place, poses, surface)[1] < RADIUS / 2
                 for j, other in enumerate(hypotheses):
@@ -86,11 +112,20 @@ def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surfac
                     share = _within(other.spreads[near], distance) + (
                         surface.bodies[other.faces[near]] == body
                     )
-                    share += max(1 - distance / _FAR, 0.0) * 2
-                    mass += weights[j] * share * (_HYSTERESIS if stays else 1.0)
+                    share += max(1 - (distance / _FAR) ** 2, 0.0) * _CENTRING
+                    mass += weights[j] * share * (_STAYING if stays else 1.0)
             if mass > most:
                 chosen, most = row, mass
     return chosen
+
+
+@c.inner_kernel
+def _make_up(hypothesis: Record) -> int:
+    """One number for how many pushes and how many grasps it has."""
+    number = 0
+    for k in range(hypothesis.count):
+        number += MAX_CONTACTS + 1 if hypothesis.grasps[k] else 1
+    return number
 
 
 @c.kernel

@@ -27,12 +27,13 @@ _NEAR = 0.015  # [m] from another body: a fingertip's breadth
 
 @c.kernel
 def crossings(best: Array, channels: Channels, poses: Array, surface: Surface) -> tuple[Array, Array]:
-    """The hypothesis with a sliding contact moved to each body near it, and each channel's least variance."""
+    """The hypothesis with a contact that slid moved to each body near it; each channel's least variance."""
     hypothesis, variances = best[0], np.zeros(len(channels.bodies))
     crossed, count = np.empty(hypothesis.count * len(poses), HYPOTHESIS), 0
     for k in range(hypothesis.count):
         own, place = surface.bodies[hypothesis.faces[k]], place_of(hypothesis, k, poses, surface)
-        for body in range(len(poses) if hypothesis.slid_until[k] == math.inf else 0):
+        sliding = hypothesis.slid_until[k] == math.inf
+        for body in range(len(poses) if hypothesis.slid_until[k] > hypothesis.times[0] else 0):
             if body == own or surface.starts[body] == surface.starts[body + 1]:
                 continue
             point = c.to_body(poses[body], place)
@@ -42,7 +43,7 @@ def crossings(best: Array, channels: Channels, poses: Array, surface: Surface) -
                 _carry_over(crossed[count], k, face, poses[own], poses[body])
                 count, size = count + 1, hypothesis.states[hypothesis.frames - 1, k, SIZE]
                 for i, row in enumerate(sensor_map(channels, poses)):
-                    if min(own, body) < channels.bodies[i] <= max(own, body):
+                    if sliding and min(own, body) < channels.bodies[i] <= max(own, body):
                         lever = c.norm(c.add(c.vector(row), c.cross(c.vector(row, 3), place)))
                         variances[i] = max(variances[i], (size * lever) ** 2)
     return crossed[:count], variances

@@ -1,4 +1,4 @@
-"""Where new hypotheses come from: the sampler's proposals, and small changes to the best one.
+"""Where new hypotheses come from: the sampler's proposals, grasps, and small changes to the best one.
 
 The search decides only what is tried. Whatever it finds is weighed on the same window as the rest.
 """
@@ -9,24 +9,30 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.grasps import grips_of, with_grasps
 from contact_flow_filter.filter.hypothesis import (
     DIRECTION,
     HYPOTHESIS,
     POINT,
+    SIZE,
     Record,
     add_contact,
+    alike,
     drop_contact,
     force_in,
+    joined,
     point_of,
+    reading_of,
     untouched,
 )
-from contact_flow_filter.filter.likelihood import body_maps, sensitivities
+from contact_flow_filter.filter.likelihood import body_maps, per_moment, sensitivities, whitened
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
+from contact_flow_filter.filter.window import FRAMES
 from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import Array, Observation
+from contact_flow_filter.values import GRIP, Array, Observation
 
 _SOONEST, _LATEST = 0.005, 0.12  # [s] between requests, which thin out as the last surprise ages
 _NEWCOMERS = 12  # from one answer
@@ -39,6 +45,7 @@ class Search:
     ) -> None:
         self._chain, self._channels, self._surface = chain, channels, surface
         self._proposer, self._model, self._most = proposer, model, most
+        self._grips = grips_of(surface)
         self.reset()
 
     def reset(self) -> None:
@@ -59,7 +66,15 @@ class Search:
             if self._base is None or (proposals := self._proposer.answer()) is None:
                 return None
         base, self._base = self._base, None
-        return _spawn(base, proposals, hypotheses, self._surface.bodies, self._model.width)
+        bodies = self._surface.bodies
+        pushes = _spawn(base, proposals, hypotheses, bodies, self._model.width)
+        # A stroke that was taken for a grasp is found again only if it is proposed as one.
+        strokes = pushes[: int(_grasps_in(best) > _grasps_in(base))].copy()
+        strokes["slid_until"][:, base["count"][0]] = math.inf
+        if _grasps_in(base):  # two that twist against each other would explain any fault of one sensor
+            return joined(pushes, strokes)
+        measurement = whitened(*self._request[:4])
+        return joined(pushes, strokes, with_grasps(base, measurement, self._grips, bodies, self._model.force))
 
     def _ask(self, observation: Observation, best: Array, surprised: bool) -> None:
         time = observation.time
@@ -74,8 +89,8 @@ class Search:
         poses = body_poses(*self._chain, observation.lagged_position)
         residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
         _take_out(base[0], self._surface, body_maps(self._channels, poses), residual, covariance)
-        if self._proposer.ask(Request(self._channels, poses, residual, covariance, pairs)):
-            self._asked_at, self._base, self._turn = time, base, self._turn + 1
+        if self._proposer.ask(request := Request(self._channels, poses, residual, covariance, pairs)):
+            self._asked_at, self._base, self._request, self._turn = time, base, request, self._turn + 1
 
     def forget(self, best: Array) -> None:
         """A contact has left the window, so nothing may be built on it any more."""
@@ -99,10 +114,14 @@ class Search:
         return base, len(dropped) > 1 or (birth and count < self._most)
 
 
+def _grasps_in(hypotheses: Array) -> int:
+    return int(hypotheses["grasps"][0, : hypotheses["count"][0]].sum())
+
+
 @c.kernel
 def variants(best: Array) -> Array:
     """The hypothesis with each of its contacts never there, or ended, or in its other modes."""
-    hypothesis, changed, count = best[0], np.empty(5 * best[0].count, HYPOTHESIS), 0
+    hypothesis, changed, count = best[0], np.empty(6 * best[0].count, HYPOTHESIS), 0
     newest = hypothesis.frames - 1
     for k in range(hypothesis.count):
         if hypothesis.count > 1:
@@ -114,13 +133,17 @@ def variants(best: Array) -> Array:
                 changed[count], count = hypothesis, count + 1
                 ended.ending[k], ended.fresh = frames, 1
                 for i in range(newest + 1 - frames, newest + 1):
-                    c.store(ended.states[i, k], DIRECTION, c.vector(ended.states[i - 1, k], DIRECTION))
+                    for a in range(DIRECTION, SIZE):
+                        ended.states[i, k, a] = ended.states[i - 1, k, a]
+        if hypothesis.grasps[k]:
+            continue
         slid_until = hypothesis.slid_until[k]
-        for mode in (-math.inf, hypothesis.times[newest], math.inf):
+        for stop in (-1, min(1, newest), (newest + 1) // 2, FRAMES):  # the frame from which it sticks
+            mode = -math.inf if stop < 0 else math.inf if stop == FRAMES else hypothesis.times[stop]
             if mode != slid_until and (math.isinf(mode) or slid_until == math.inf):
                 changed[count] = hypothesis
                 changed[count].slid_until[k] = mode
-                for i in range(newest if mode == -math.inf else 0):
+                for i in range(max(stop, 0), newest):
                     c.store(changed[count].states[i, k], POINT, point_of(hypothesis, k))
                 count += 1
     return changed[:count]
@@ -131,13 +154,15 @@ def _take_out(base: Record, surface: Surface, maps: Array, residual: Array, cova
     """Subtract a hypothesis's contacts from a residual, and add their forces' error to its covariance."""
     for k in range(base.count):
         own, point = maps[surface.bodies[base.faces[k]]], point_of(base, k)
-        force = force_in(base.states[base.frames - 1, k])
+        state = base.states[base.frames - 1, k]
+        force = force_in(state)
         for i in range(len(residual)):
             by_force = sensitivities(own, i, point, force)[1]
-            residual[i] -= c.dot(by_force, force)
+            residual[i] -= reading_of(state, own, i)
             for j in range(len(residual)):
                 shared = c.dot(by_force, sensitivities(own, j, point, force)[1])
-                covariance[i, j] += _FORCE_ERROR**2 * c.dot(force, force) * shared
+                shared += base.grasps[k] * GRIP**2 * c.dot(per_moment(own, i), per_moment(own, j))
+                covariance[i, j] += (_FORCE_ERROR * state[SIZE]) ** 2 * shared
 
 
 @c.kernel
@@ -165,7 +190,7 @@ def _covers(present: Record, new: Record, bodies: Array, width: float) -> bool:
     for k in range(new.count if present.count == new.count else 0):
         for j in range(present.count):
             near = c.squared_distance(point_of(new, k), point_of(present, j)) < width**2
-            if near and bodies[new.faces[k]] == bodies[present.faces[j]]:
+            if near and alike(new, k, present, j, bodies):
                 matched += 1
                 break
     return matched == new.count

@@ -5,19 +5,11 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
+from contact_flow_filter.filter.grasps import shift_grasp
 from contact_flow_filter.filter.hypothesis import DIRECTION, HYPOTHESIS, POINT, SIZE, STATE, Record, point_of
 from contact_flow_filter.filter.model import Model
-from contact_flow_filter.filter.posterior import (
-    BLOCK,
-    GROWTH,
-    STEP,
-    TURN,
-    Workspace,
-    choose_bases,
-    inner,
-    innovation,
-    linearise,
-)
+from contact_flow_filter.filter.posterior import choose_bases, innovation, linearise
+from contact_flow_filter.filter.systems import BLOCK, GROWTH, STEP, TURN, Workspace, inner
 from contact_flow_filter.filter.window import Evidence
 from contact_flow_filter.robot.surface import SPACING, Surface, nearest_face, walk
 from contact_flow_filter.values import Array
@@ -41,7 +33,7 @@ def fit_all(hypotheses: Array, evidence: Evidence, surface: Surface, model: Mode
                 hypotheses[row], reach = before[0], reach / 3
                 cost = linearise(hypothesis, evidence, surface, model, work)
             before[0], least = hypothesis, cost
-            gain, log_determinant = _solve(hypothesis, math.exp(2 * model.occam_limit), work)
+            gain, log_determinant = _solve(hypothesis, work)
             hypothesis.weight = min(gain, _CONVERGED) - cost - log_determinant / 2
             hopeless = iteration > 0 and hypothesis.weight + 4 * gain < best - NEGLIGIBLE
             if gain < _CONVERGED or iteration + 1 < _ITERATIONS:  # no long step goes unchecked
@@ -78,7 +70,7 @@ def _align(hypothesis: Record, evidence: Evidence, surface: Surface, model: Mode
         for free in (1, 3):  # the sizes; and the directions too, if that was not enough
             if hypothesis.times[i] != time or ended or (hypothesis.fresh and free == 1):
                 misfit = innovation(hypothesis, i, evidence, surface, work)
-                if free == 1 or misfit > 2 * model.error_tail:
+                if free == 1 or misfit > 2 * (model.light_tail + evidence.targets.shape[1]):
                     _fit_forces(hypothesis, i, free, model, work)
         hypothesis.times[i] = time
     hypothesis.fresh, hypothesis.ending[:] = 0, 0
@@ -86,25 +78,33 @@ def _align(hypothesis: Record, evidence: Evidence, surface: Surface, model: Mode
 
 @c.inner_kernel
 def _fit_forces(hypothesis: Record, i: int, free: int, model: Model, work: Workspace) -> None:
-    """Least squares for the last `free` unknowns of each contact in frame i, whose Jacobian is at hand."""
+    """Least squares in frame i, whose Jacobian is at hand: grasps, and each push's last `free` unknowns."""
     size, matrix, values, steps = BLOCK * hypothesis.count, work.systems[0], work.steps[0], work.steps[1]
-    for a in range(free * hypothesis.count):
-        row = size + BLOCK * (a // free) + GROWTH - a % free
-        values[a] = inner(work.jacobian, row, 2 * size)
-        for b in range(a + 1):
-            matrix[a, b] = inner(work.jacobian, row, size + BLOCK * (b // free) + GROWTH - b % free)
-        ended = i >= hypothesis.frames - hypothesis.ending[a // free]
-        matrix[a, a] += 1e12 if ended else 1 / (model.slant if a % free else model.force) ** 2
-    c.solve(matrix, values, free * hypothesis.count)
+    rows, count = work.rows, 0
     for k in range(hypothesis.count):
-        for a in range(BLOCK):
-            steps[GROWTH - a] = values[free * k + a] if a < free else 0.0
-        _shift(hypothesis.states[i, k], steps, work.bases[i, k], 1.0)
+        for a in range(0 if hypothesis.grasps[k] else BLOCK - free, BLOCK):
+            rows[count] = size + BLOCK * k + a
+            values[count] = inner(work.jacobian, rows[count], 2 * size)
+            for b in range(count + 1):
+                matrix[count, b] = inner(work.jacobian, rows[count], rows[b])
+            scale = model.force if hypothesis.grasps[k] or a == GROWTH else model.slant
+            matrix[count, count] += 1e12 if i >= hypothesis.frames - hypothesis.ending[k] else 1 / scale**2
+            count += 1
+    c.solve(matrix, values, count)
+    steps[:] = 0.0
+    for b in range(count):
+        steps[rows[b] - size] = values[b]
+    for k in range(hypothesis.count):
+        _shift(hypothesis, i, k, steps[BLOCK * k :], work.bases[i, k], 1.0)
         hypothesis.states[i, k, SIZE] = max(hypothesis.states[i, k, SIZE], 0.0)
 
 
 @c.inner_kernel
-def _shift(state: Array, step: Array, axes: Array, share: float) -> None:
+def _shift(hypothesis: Record, i: int, k: int, step: Array, axes: Array, share: float) -> None:
+    state = hypothesis.states[i, k]
+    if hypothesis.grasps[k]:
+        shift_grasp(state, step, share)
+        return
     c.store(state, POINT, c.add(c.vector(state, POINT), c.vector(step, STEP), share))
     direction = c.add(c.vector(state, DIRECTION), c.vector(axes), step[TURN] * share)
     direction = c.add(direction, c.vector(axes, 3), step[TURN + 1] * share)
@@ -113,7 +113,7 @@ def _shift(state: Array, step: Array, axes: Array, share: float) -> None:
 
 
 @c.kernel
-def _solve(hypothesis: Record, limit: float, work: Workspace) -> tuple[float, float]:
+def _solve(hypothesis: Record, work: Workspace) -> tuple[float, float]:
     """Eliminate the frames, oldest first, and substitute back. Returns the gain and the log-determinant."""
     size, frames, systems, steps = BLOCK * hypothesis.count, hypothesis.frames, work.systems, work.steps
     last, gain, log_determinant = 2 * size, 0.0, 0.0
@@ -127,7 +127,7 @@ def _solve(hypothesis: Record, limit: float, work: Workspace) -> tuple[float, fl
         for j in range(size):
             pivot = system[j, j] = max(system[j, j], 1e-9)
             gain += system[j, last] ** 2 / (2 * pivot)
-            determinant *= min(pivot, limit * work.ties[i, j]) if i < frames else pivot
+            determinant *= pivot
             for a in range(j + 1, last if i < frames else size):
                 _subtract(system[a, a : last + 1], system[j, a : last + 1], system[j, a] / pivot)
         log_determinant += math.log(determinant)
@@ -154,6 +154,8 @@ def _advance(hypothesis: Record, reach: float, surface: Surface, model: Model, w
     """Take the step, or as much of it as the linearisation holds for."""
     longest = 1.0
     for k in range(hypothesis.count):
+        if hypothesis.grasps[k]:
+            continue
         step = work.steps[hypothesis.frames - 1, BLOCK * k :]
         size = hypothesis.states[hypothesis.frames - 1, k, SIZE]
         turn = math.hypot(step[TURN], step[TURN + 1])
@@ -165,9 +167,9 @@ def _advance(hypothesis: Record, reach: float, surface: Surface, model: Model, w
         )
     for k in range(hypothesis.count):
         for i in range(hypothesis.frames):
-            _shift(hypothesis.states[i, k], work.steps[i, BLOCK * k :], work.bases[i, k], reach / longest)
+            _shift(hypothesis, i, k, work.steps[i, BLOCK * k :], work.bases[i, k], reach / longest)
         point = point_of(hypothesis, k)
-        if math.isfinite(c.norm(point)):
+        if not hypothesis.grasps[k] and math.isfinite(c.norm(point)):
             hypothesis.faces[k] = _move(surface, hypothesis.faces[k], point)
         offset = c.subtract(c.vector(hypothesis.centres[k]), point)
         c.store(
@@ -189,7 +191,7 @@ def _move(surface: Surface, face: int, point: c.Vector) -> int:
 
 @c.inner_kernel
 def _marginals(hypothesis: Record, model: Model, work: Workspace) -> None:
-    """Each newest point's covariance, and the odds of its force against none at all."""
+    """Each push's newest point's covariance, and the odds of each contact's size against none at all."""
     size, newest = BLOCK * hypothesis.count, hypothesis.frames - 1
     factor, root = work.systems[newest + 1], work.systems[0]
     for a in range(size):  # row a of `root` is row a of a square root of the covariance
@@ -199,10 +201,18 @@ def _marginals(hypothesis: Record, model: Model, work: Workspace) -> None:
                 total -= factor[b, j] / math.sqrt(factor[b, b]) * root[a, b]
             root[a, j] = total / math.sqrt(factor[j, j])
     for k in range(hypothesis.count):
-        for a in range(3):
-            for b in range(3):
-                hypothesis.spreads[k, a, b] = inner(root[:, :size], BLOCK * k + a, BLOCK * k + b)
-        variance = inner(root[:, :size], BLOCK * k + GROWTH, BLOCK * k + GROWTH)
+        at, state, variance = BLOCK * k, hypothesis.states[newest, k], 0.0
+        if hypothesis.grasps[k]:
+            for a in range(BLOCK):
+                for b in range(BLOCK):
+                    variance += (
+                        state[DIRECTION + a] * state[DIRECTION + b] * inner(root[:, :size], at + a, at + b)
+                    )
+        else:
+            for a in range(3):
+                for b in range(3):
+                    hypothesis.spreads[k, a, b] = inner(root[:, :size], at + a, at + b)
+            variance = inner(root[:, :size], at + GROWTH, at + GROWTH)
         square = max(hypothesis.states[newest, k, SIZE], 0.0) ** 2 / variance
         dead = model.death_odds * math.exp(-square / 2) / math.sqrt(2 * math.pi * variance)
         fall = 0.0

@@ -4,9 +4,9 @@ import itertools
 import math
 from dataclasses import dataclass
 
-from contact_flow_filter.filter.forces import FORCE, NORMAL
+from contact_flow_filter.filter.forces import FORCE, MOMENT, NORMAL
 from contact_flow_filter.filter.mixture import RADIUS
-from contact_flow_filter.values import Array, Contact
+from contact_flow_filter.values import GRIP, Array, Contact, Kind
 
 _SAME_EFFECT = 0.9  # the cosine between two whitened residuals that one contact may have caused
 _RELEASE = 0.75  # share of the least force under which a reported contact ends, so that it does not flicker
@@ -16,6 +16,7 @@ _RELEASE = 0.75  # share of the least force under which a reported contact ends,
 class Track:
     born: float
     link: str
+    kind: Kind
     place: list[float]
     """In the root link."""
     effect: Array
@@ -51,14 +52,21 @@ class Tracks:
     def contacts(self, table: Array) -> list[Contact]:
         """Those that press firmly enough, oldest first. `table` is from `forces.follow`."""
         contacts = []
-        for track, row, values in zip(self._tracks, table, table.tolist(), strict=True):
+        for k, values in enumerate(table.tolist()):
+            track = self._tracks[k]
             least = self._min_force * (_RELEASE if track.reported else 1.0)
-            track.reported = math.hypot(*values[FORCE:NORMAL]) >= least
+            track.reported = math.hypot(*values[FORCE:NORMAL], math.hypot(*values[MOMENT:]) / GRIP) >= least
             if track.reported:
                 track.id = next(self._ids) if track.id < 0 else track.id
-                parts = row[:FORCE], row[FORCE:NORMAL], row[NORMAL:]
-                contacts.append(Contact(track.id, track.link, *parts, track.covariance, track.probability))
-        return sorted(contacts, key=lambda contact: contact.id)
+                place, force, normal = table[k, :FORCE], table[k, FORCE:NORMAL], table[k, NORMAL:MOMENT]
+                contacts.append(
+                    Contact(
+                        track.id, track.link, place, force, normal, track.covariance, track.probability,
+                        None, track.kind, table[k, MOMENT:],
+                    )
+                )  # fmt: skip
+        contacts.sort()  # by id, which no two share
+        return contacts
 
 
 def _unrelatedness(old: Track, new: Track) -> float:

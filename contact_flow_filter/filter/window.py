@@ -85,11 +85,11 @@ class Window:
         diagonals = np.einsum("fii->fi", self.frames["model"])
         np.maximum(diagonals, variances, out=diagonals)
 
-    def subtract(self, body: int, points: Array, forces: Array) -> None:
-        """Take a contact that has died out of the frames. It has a point and a force for each."""
-        for frame, point, force in zip(self.frames, points, forces, strict=True):
+    def subtract(self, body: int, wrenches: Array) -> None:
+        """Take a contact that has died out of the frames. It has a wrench on its body for each."""
+        for frame, wrench in zip(self.frames, wrenches, strict=True):
             maps = body_maps(self._channels, body_poses(*self._chain, frame["position"].copy()))
-            frame["residual"] -= np.append(force, np.cross(point, force)) @ maps[body]
+            frame["residual"] -= wrench @ maps[body]
 
     def _open(self, time: float, births: Sequence[float]) -> None:
         self._frames[self._count] = 0
@@ -107,7 +107,7 @@ class Window:
                 self._correlation_time,
                 _TIME + 1 + len(self._chain.twists),
                 len(self._channels.bodies),
-                self._model.alike,
+                self._model,
             )
             self._count -= 1
 
@@ -130,7 +130,7 @@ def _add(row: Array, time: float, position: Array, residual: Array, sensor: Arra
 
 
 @c.kernel
-def _thin(rows: Array, events: Array, shortest: float, residual: int, channels: int, alike: float) -> None:
+def _thin(rows: Array, events: Array, shortest: float, residual: int, channels: int, model: Model) -> None:
     """Merge the two frames that are shortest for their distance from an event, or drop the further one."""
     distances, least, i = np.empty(FRAMES), math.inf, 0
     for j in range(FRAMES):
@@ -143,7 +143,7 @@ def _thin(rows: Array, events: Array, shortest: float, residual: int, channels: 
         for at in range(residual, residual + channels):
             change += (rows[j + 1, at] - rows[j, at]) ** 2
             size += (rows[j + 1, at] ** 2 + rows[j, at] ** 2) / 2
-        loss = length / min(distances[j], distances[j + 1]) * (alike + math.sqrt(change / size))
+        loss = length / min(distances[j], distances[j + 1]) * (model.alike + math.sqrt(change / size))
         if loss < least:
             least, i = loss, j
     if rows[i + 1, _END] - rows[i, _START] < _LONGEST:
@@ -151,7 +151,7 @@ def _thin(rows: Array, events: Array, shortest: float, residual: int, channels: 
         rows[i + 1, _START] = rows[i, _START]
         for at in range(_TIME, rows.shape[1]):
             rows[i + 1, at] += rows[i, _COUNT] / rows[i + 1, _COUNT] * (rows[i, at] - rows[i + 1, at])
-    elif distances[i + 1] > distances[i]:
+    elif distances[i + 1] > distances[i] or (i == 0 and events[-1] - rows[0, _TIME] < model.reach):
         i += 1
     for j in range(i, FRAMES):
         for at in range(rows.shape[1]):
@@ -165,23 +165,19 @@ def _whiten(
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """`Evidence`'s targets and maps, and how much each frame's residual grew and turned."""
     frames, size = residuals.shape
-    targets, maps = np.empty((frames, size)), np.zeros((frames, 2, len(twists) + 1, WRENCH, size))
+    targets, maps = np.empty((frames, size)), np.zeros((frames, 2, len(placements) + 1, WRENCH, size))
     joint, changes = np.zeros((2 * size, 2 * size)), np.zeros((frames, 2))
     work, inverse = np.empty((2, size, size)), np.empty((2 * size, size))
     plain = body_maps(channels, body_poses(placements, twists, positions[0]))
     for i in range(frames):
         h, before = max(i - 1, 0), plain
         plain = body_maps(channels, body_poses(placements, twists, positions[i]))
-        travel = 0.0
-        for j in range(len(twists)):
-            travel += (positions[i, j] - positions[h, j]) ** 2
-        kept = (i > 0) * model.persistence * math.exp(-math.sqrt(travel) / model.error_travel)
         _harmonic_mean(lasting[h], lasting[i], joint[size:, :size], work)
         for a in range(size):
             for b in range(size):
                 joint[a, b] = sensors[h, a, b] + lasting[h, a, b]
                 joint[size + a, size + b] = sensors[i, a, b] + lasting[i, a, b]
-                joint[size + a, b] *= kept
+                joint[size + a, b] *= (i > 0) * model.persistence
         c.cholesky(joint, 2 * size)
         _last_rows_of_inverse(joint, inverse)
         for a in range(size):

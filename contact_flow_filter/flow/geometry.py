@@ -36,32 +36,38 @@ class GeometrySampler:
         faces = self._rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
         single = bodies[:, 0] == bodies[:, 1]
         faces[single, 1] = faces[single, 0]
-        if not request.channels.bodies[0]:
-            crossings = line_of_force(
-                request.residual, request.poses, surface, np.flatnonzero(shares.diagonal())
-            )
+        likely = np.flatnonzero(shares.diagonal())
+        likely = likely[np.searchsorted(request.channels.bodies, likely, "right") >= WRENCH]
+        if len(likely):
+            crossings = line_of_force(measurement, surface, likely)
             faces = np.vstack([faces, np.column_stack([crossings, crossings])])
         points = surface.centres[faces].astype(float)
         best = refine(faces, points, measurement, surface, size, 1, np.zeros((0, 0))).costs.argsort()[:count]
         return faces[best], points[best]
 
 
-def line_of_force(residual: Array, poses: Array, surface: Surface, bodies: Array) -> Array:
-    """For each of `bodies`, the faces that the line of the base wrench enters most nearly."""
+def line_of_force(measurement: Measurement, surface: Surface, bodies: Array) -> Array:
+    """For each of `bodies`, the faces that the line of the best-fitting wrench on it enters most nearly."""
     faces = []
     for body in bodies:
-        costs = _off_line(residual, poses[body], surface, body)
+        costs = _off_line(measurement, surface, body)
         faces.append(surface.starts[body] + _STRIDE * np.argsort(costs)[:_PER_BODY])
     return np.concatenate(faces)
 
 
 @c.kernel
-def _off_line(residual: Array, pose: Array, surface: Surface, body: int) -> Array:
-    force = c.vector(residual)
-    through = c.to_body(
-        pose, c.scale(c.cross(force, c.vector(residual, 3)), 1 / (c.dot(force, force) + 1e-9))
-    )
-    direction = c.unrotate(pose, c.scale(force, 1 / (c.norm(force) + 1e-9)))
+def _off_line(measurement: Measurement, surface: Surface, body: int) -> Array:
+    maps, gram, wrench = measurement.maps[body], np.zeros((WRENCH, WRENCH)), np.zeros(WRENCH)
+    for a in range(WRENCH):
+        gram[a, a] = 1e-4
+        for i, value in enumerate(measurement.residual):
+            wrench[a] += maps[a, i] * value
+            for b in range(a + 1):
+                gram[a, b] += maps[a, i] * maps[b, i]
+    c.solve(gram, wrench, WRENCH)
+    force = c.vector(wrench)
+    through = c.scale(c.cross(force, c.vector(wrench, 3)), 1 / (c.dot(force, force) + 1e-9))
+    direction = c.scale(force, 1 / (c.norm(force) + 1e-9))
     faces = range(surface.starts[body], surface.starts[body + 1], _STRIDE)
     costs = np.empty(len(faces))
     for i, face in enumerate(faces):

@@ -21,7 +21,7 @@ class InlineProposer:
     def __init__(self, sampler: Sampler, fallback: Sampler) -> None:
         self._sampler, self._fallback = sampler, fallback
         self._answer: Proposals | None = None
-        self._singles, self._failed = 0, False
+        self._turn, self._failed = 0, False
         self.degraded = ""
         """Why geometry stands in for the model, if it does."""
 
@@ -42,8 +42,11 @@ class InlineProposer:
 
     def _propose(self, request: Request) -> Proposals | None:
         # The model knows only the shapes that it was trained on. Geometry also finds a contact on a tool.
-        self._singles += not request.pairs
-        if not self.degraded and (request.pairs or self._singles % 2 == 0):
+        # The model is best for pairs with a base sensor. Without one the belief is wide, and a scan covers
+        # more of it. In between, they take turns.
+        suits = request.pairs + (not request.channels.bodies[0])
+        self._turn += suits == 1
+        if not self.degraded and (suits == 2 or (suits == 1 and self._turn % 2 == 0)):
             try:
                 return self._sampler.proposals(request)
             except Exception as error:  # whatever broke the model, the filter must go on

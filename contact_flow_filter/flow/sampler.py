@@ -5,11 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
+from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import Measurement, whitened
 from contact_flow_filter.filter.proposals import Proposals, Request
 from contact_flow_filter.flow.refine import distinct, refine
+from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.surface import Surface
-from contact_flow_filter.values import WRENCH, Array
+from contact_flow_filter.values import Array
 
 _PROPOSALS = 48
 
@@ -32,14 +34,22 @@ class Sampler:
         self._scatter = np.random.default_rng(0).normal(size=(10, count))
 
     def samples(self, request: Request) -> Proposals:
-        residual = request.residual
-        measurement = whitened(request.channels, request.poses, residual, request.covariance)
-        values, base = residual.tolist(), WRENCH * (not request.channels.bodies[0])
-        # Without the base wrench, a short lever may hide a large force.
-        least = 1.0 if base else 10.0
-        size = max(math.hypot(*values[:base][:3]), max(map(abs, values[base:])) / 0.5, least)
+        measurement = whitened(request.channels, request.poses, request.residual, request.covariance)
+        size = _rough_size(request.channels, request.residual)
         faces, points = self.source.draw(request, measurement, size, self._count)
         return refine(faces, points, measurement, self._surface, size, self.source.steps, self._scatter)
 
     def proposals(self, request: Request) -> Proposals:
         return distinct(self.samples(request), self._surface.bodies, _PROPOSALS, request.pairs)
+
+
+@c.kernel
+def _rough_size(channels: Channels, residual: Array) -> float:
+    """Of the forces [N]. Without a base sensor, a short lever may hide a large one."""
+    square, size = 0.0, 10.0 if channels.bodies[0] else 1.0
+    for i, screw in enumerate(channels.screws):
+        if c.norm(c.vector(screw, 3)) < 0.5:
+            square += residual[i] ** 2
+        elif channels.bodies[i]:
+            size = max(size, abs(residual[i]) / 0.5)
+    return max(size, math.sqrt(square))

@@ -24,6 +24,7 @@ class Push(NamedTuple):
     place: np.ndarray
     force: np.ndarray
     residual: np.ndarray
+    moment: np.ndarray = np.zeros(3)
 
 
 class Scene:
@@ -48,6 +49,15 @@ class Scene:
         force *= size / np.linalg.norm(force)
         place = in_root(self.poses, np.array(body), self.surface.centres[face])
         return Push(face, place, force, contact_residual(self.channels, self.poses, body, place, force))
+
+    def grasp(self, body, size=18.0, twist=1.5):
+        """A force in any direction at the middle of a body, and a moment that is partly along it."""
+        faces = np.flatnonzero(self.surface.bodies == body)
+        place = in_root(self.poses, np.array(body), self.surface.centres[faces].mean(axis=0))
+        force, moment = (way / np.linalg.norm(way) for way in self.rng.normal(size=(2, 3)))
+        moment = twist * (0.6 * force + 0.8 * np.cross(force, moment))
+        residual = contact_residual(self.channels, self.poses, body, place, size * force, moment)
+        return Push(int(faces[0]), place, size * force, residual, moment)
 
     def observations(self, residual, seconds, start=0.0):
         """`residual` is a function of time."""

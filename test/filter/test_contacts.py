@@ -10,6 +10,7 @@ from benchmarks.link_posterior import body_posterior
 from contact_flow_filter import Fault
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.robot.channels import Channels, contact_residual
+from contact_flow_filter.robot.kinematics import in_root
 
 
 def during(time, on, off=np.inf, ramp=0.02):
@@ -106,27 +107,37 @@ def test_from_joint_torques_the_belief_is_the_exhaustive_one_and_knows_how_sure_
     assert np.corrcoef(stated, found)[0, 1] > 0.3
 
 
-class Given:
-    """A source that proposes the face that it was given."""
+@pytest.mark.parametrize("sensors", ["joints and wrist", "base"])
+def test_the_filter_and_geometry_work_from_any_table_of_channels(scene_of, arm, sensors):
+    wrist = Channels(np.arange(1, 14).clip(max=7), np.vstack([arm.chain.twists, np.eye(6)]))
+    channels, errors = Channels(np.zeros(6, np.int64), np.eye(6)) if sensors == "base" else wrist, []
+    for seed in range(8):
+        scene = scene_of(seed, channels=channels)
+        push = scene.push(7)
+        (contact,) = scene.run(lambda t, push=push: push.residual, 0.2)[-1]
+        assert contact.kind == "push"
+        errors.append(cm(contact, push))
+    assert np.median(errors) < (0.6 if sensors == "base" else 0.3)
 
-    description, steps = "given", 2
 
-    def __init__(self, surface, face):
-        self._surface, self._face = surface, face
+def test_a_push_on_a_sharp_edge_keeps_its_force(scene_of, surface):
+    """It may be more than a right angle from the mean normal there."""
+    scene, errors = scene_of(0), []
+    for face in np.argsort(np.sum(surface.normals * surface.pads[:, :3], axis=1) + (surface.bodies < 3))[:5]:
+        body = int(surface.bodies[face])
+        place = in_root(scene.poses, np.array(body), surface.centres[face])
+        force = -18 * scene.poses[body, :3, :3] @ surface.normals[face]
+        residual = contact_residual(scene.channels, scene.poses, body, place, force)
+        (contact,) = scene.run(lambda t, residual=residual: residual, 0.2)[-1]
+        errors.append(np.linalg.norm(contact.force - force))
+    assert max(errors) < 0.5
 
-    def draw(self, request, measurement, size, count):
-        faces = np.full((count, 2), self._face)
-        return faces, self._surface.centres[faces].astype(float)
 
-
-def test_the_filter_works_from_any_table_of_channels(scene_of, arm, surface):
-    """The joints and a wrist sensor, with proposals that are only near the contact."""
-    channels = Channels(np.arange(1, 14).clip(max=7), np.vstack([arm.chain.twists, np.eye(6)]))
-    scene = scene_of(0, channels=channels)
-    push = scene.push(7)
-    scene.sampler.source = Given(surface, surface.neighbours[push.face, 7])
-    (contact,) = scene.run(lambda t: push.residual, 0.2)[-1]
-    assert cm(contact, push) < 0.3
+def test_one_channel_s_error_is_a_lasting_fault_however_slowly_it_grows(scene_of):
+    scene = scene_of(0)
+    results = scene.run(lambda t: 8.0 * min(t, 1.0) * np.eye(13)[-1], 1.5, scene.filter(max_contacts=1))
+    assert [] not in results[100:]
+    assert results[-1].name == "unexplained"
 
 
 def test_what_no_push_explains_is_a_fault_from_first_to_last(scene_of):

@@ -5,11 +5,13 @@ import pytest
 from scipy.stats import t as student_t
 
 from contact_flow_filter.filter import mixture
-from contact_flow_filter.filter.hypothesis import HYPOTHESIS, add_contact, joined, path_of, untouched
+from contact_flow_filter.filter.grasps import shift_grasp
+from contact_flow_filter.filter.hypothesis import HYPOTHESIS, SIZE, add_contact, joined, path_of, untouched
 from contact_flow_filter.filter.likelihood import body_maps, whitened
 from contact_flow_filter.filter.model import MODEL, student
-from contact_flow_filter.filter.posterior import BLOCK, linearise, workspace
+from contact_flow_filter.filter.posterior import linearise
 from contact_flow_filter.filter.smoother import _solve, fit_all
+from contact_flow_filter.filter.systems import BLOCK, workspace
 from contact_flow_filter.filter.window import FRAMES, Window
 from contact_flow_filter.robot.channels import Channels, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses, in_root
@@ -77,8 +79,7 @@ def test_a_frame_is_whitened_given_the_error_of_the_frame_before(scene_of, base_
         window.add(Observation(time, position, position, residual, Noise(sensor, lasting, 0.02), True), [])
     evidence = window.evidence()
 
-    kept = MODEL.persistence * np.exp(-np.linalg.norm(positions[1] - positions[0]) / MODEL.error_travel)
-    shared = kept * 2 * np.linalg.inv(np.linalg.inv(first) + np.linalg.inv(second))
+    shared = MODEL.persistence * 2 * np.linalg.inv(np.linalg.inv(first) + np.linalg.inv(second))
     gain = shared @ np.linalg.inv(sensor + first)
     whiten = np.linalg.inv(np.linalg.cholesky(sensor / np.sqrt(2) + second - gain @ shared))
     before, now = (
@@ -113,7 +114,7 @@ def test_the_elimination_solves_the_whole_system(scene_of, surface, bodies):
     hypotheses, work = hypothesis_at(surface, [push.face for push in pushes]), workspace(13)
     hypotheses["slid_until"] = np.inf  # or the reference would be too badly conditioned
     fit_all(hypotheses, evidence, surface, MODEL, work)
-    hypotheses["states"][..., 6] += 0.1
+    hypotheses["states"][..., SIZE] += 0.1
     linearise(hypotheses[0], evidence, surface, MODEL, work)
 
     size = BLOCK * len(bodies)
@@ -123,7 +124,7 @@ def test_the_elimination_solves_the_whole_system(scene_of, surface, bodies):
         matrix[own, own] += upper + np.triu(upper, 1).T
         right[own] += system[: 2 * size, 2 * size]
     matrix, right = matrix[size:, size:], right[size:]
-    gain, log_determinant = _solve(hypotheses[0], np.inf, work)
+    gain, log_determinant = _solve(hypotheses[0], work)
     step = np.linalg.solve(matrix, right)
     np.testing.assert_allclose(work.steps[:FRAMES, :size].ravel(), step, atol=1e-7)
     assert gain == pytest.approx(right @ step / 2)
@@ -139,11 +140,10 @@ def test_the_right_hand_side_is_the_slope_of_the_likelihood(scene_of, surface):
     hypotheses["states"][..., :3] += 0.001
 
     def cost(hypothesis):
-        points, forces = path_of(hypothesis, 0)
-        wrenches, total = np.hstack([forces, np.cross(points, forces)]), 0.0
+        wrenches, total = path_of(hypothesis, 0)[1], 0.0
         for i, (target, maps) in enumerate(zip(evidence.targets, evidence.maps[:, :, 6], strict=True)):
             innovation = target - wrenches[i - 1] @ maps[0] - wrenches[i] @ maps[1]
-            total += student.py_func(innovation @ innovation, 1.0, MODEL.error_tail)[0]
+            total += student.py_func(innovation @ innovation, 1.0, MODEL.light_tail + 13)[0]
         return total
 
     def moved(axis):
@@ -156,6 +156,27 @@ def test_the_right_hand_side_is_the_slope_of_the_likelihood(scene_of, surface):
     linearise(hypotheses[0], evidence, surface, MODEL._replace(slide_speed=1e3), work)
     right = work.systems[1, BLOCK : BLOCK + 3, 2 * BLOCK] + work.systems[2, :3, 2 * BLOCK]
     np.testing.assert_allclose(-right, slopes, rtol=1e-3)
+
+
+def test_a_grasp_s_right_hand_side_is_the_slope_of_its_cost(scene_of, surface):
+    """But for the turning of the axis along which it grows, which the steps take as fixed."""
+    scene = scene_of(2)
+    grasp = scene.grasp(6)
+    evidence = window_of(scene, lambda time: (1 + 3 * time) * grasp.residual, 0.1).evidence()
+    hypotheses, work = hypothesis_at(surface, [grasp.face]), workspace(13)
+    hypotheses["grasps"] = 1
+    fit_all(hypotheses, evidence, surface, MODEL, work)
+    shift_grasp.py_func(hypotheses["states"][0, 2, 0], scene.rng.normal(scale=0.1, size=6), 1.0)
+    evidence.changes[:] = 0.0
+
+    def cost(step):
+        changed = hypotheses.copy()
+        shift_grasp.py_func(changed["states"][0, 2, 0], step, 1.0)
+        return linearise(changed[0], evidence, surface, MODEL, work)
+
+    slopes = [(cost(1e-5 * step) - cost(-1e-5 * step)) / 2e-5 for step in np.eye(6)]
+    right = work.systems[2, BLOCK : 2 * BLOCK, 2 * BLOCK] + work.systems[3, :BLOCK, 2 * BLOCK]
+    np.testing.assert_allclose(-right, slopes, atol=0.1 * np.linalg.norm(slopes))
 
 
 def test_a_fit_s_spread_covers_its_error(scene_of, surface):

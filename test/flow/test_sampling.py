@@ -8,6 +8,7 @@ from support import edited_urdf
 
 from contact_flow_filter.errors import ModelError
 from contact_flow_filter.files import share_directory
+from contact_flow_filter.filter.likelihood import whitened
 from contact_flow_filter.flow.card import ModelCard
 from contact_flow_filter.flow.geometry import GeometrySampler, line_of_force
 from contact_flow_filter.flow.model import FlowSampler
@@ -43,7 +44,7 @@ def test_geometry_alone_covers_the_truth(arm, surface):
 def test_the_line_of_force_passes_the_contact(arm, surface):
     rng, distances = np.random.default_rng(0), []
     for request, (truth,) in (draw_problem(arm, surface, 1, rng) for _ in range(50)):
-        faces = line_of_force(request.residual, request.poses, surface, np.arange(8))
+        faces = line_of_force(whitened(*request[:4]), surface, np.arange(8))
         distances.append(
             np.linalg.norm(
                 in_root(request.poses, surface.bodies[faces], surface.centres[faces]) - truth, axis=1
