@@ -52,7 +52,9 @@ class Correction:
         self.touched = self._alarmed = False
         self.doubtful = False
         """Whether, though not `touched`, the arm is too near to it to be called clear."""
-        self._lasting = np.eye(first.at.channels)
+        self._lasting: Array = np.eye(first.at.channels)
+        self._calm: tuple[Array, Array, Array]
+        self._narrowed: tuple[Array, Array] | None = None
         self.fast: Measurement
         self.slow: Measurement
         self.model: Array
@@ -178,7 +180,7 @@ class Correction:
             seen = Measurement(seen.residual - self._momentum.bands[SLOW, FELT], *seen[1:])
         if load.active:
             if not (self.touched or trusting):
-                load.borne[which] = load.weigh(seen, self.estimate.present_mean, self._lasting)[0]
+                load.borne[which] = load.weigh(seen, self.estimate, self._lasting)[0]
             load.enter(seen, which)
         return seen
 
@@ -189,9 +191,10 @@ class Correction:
 
     def _try_load(self) -> None:
         """A touch keeps the load from being weighed, so all that is left of it may be a new weight."""
-        mass, error = self.load.weigh(self.fast, self._mean, self._lasting)
-        if mass != self.load.borne[FAST] and self.fast.score(error, self._lasting, RELEASE) < RELEASE:
+        mass, error, doubt = self.load.weigh(self.fast, self.estimate, self._lasting)
+        if mass != self.load.borne[FAST] and self.fast.score(error, self._lasting + doubt, RELEASE) < RELEASE:
             self._bear(mass)
+            self._expect()
 
     def _test_and_learn(self, trusting: bool) -> None:
         """Hold the slow band against the recent estimate, one of the older ones in turn, and the suspect."""
@@ -243,7 +246,7 @@ class Correction:
         self._lasting = self._allowance.around(self.estimate, forecast)
         self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
         self._white = whitening(self._plain, self.live)
-        self._narrowed: tuple[Array, Array] | None = None
+        self._narrowed = None
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:

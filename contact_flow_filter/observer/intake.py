@@ -1,6 +1,5 @@
 """An observer with all of its inputs and outputs, as the nodes, the commands and the API use it."""
 
-import math
 from collections.abc import Mapping
 
 from contact_flow_filter.observer.mounted import MountedObserver
@@ -11,8 +10,6 @@ from contact_flow_filter.robot.grip import Grip
 from contact_flow_filter.robot.mount import wrench_in_root
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import WRENCH, Array, Observation
-
-_OTHER_CLOCK = 0.25  # [s] a gripper's stamp that is further from the arm's counts from its arrival
 
 
 class Intake(MountedObserver):
@@ -43,8 +40,7 @@ class Intake(MountedObserver):
         shifts = self.fingers.shifts
         if not self._measured or self._measured[0] is not shifts:
             self._measured = shifts, self._grip.opening(shifts), self._grip.point(shifts)
-        on_our_clock = not _OTHER_CLOCK < abs(time - self.stamp) < math.inf
-        self._observer.add_fingers(time if on_our_clock else self.stamp, *self._measured[1:])
+        self._observer.add_fingers(*self._measured[1:])
 
     def expect_payload(self) -> None:
         self._observer.expect_payload(self._grip.point(self.fingers.shifts))

@@ -115,7 +115,7 @@ class Observer:
         if self.correction.load.expect(grip):
             self.correction.renew_load()
 
-    def add_fingers(self, time: float, opening: float, grip: Array) -> None:
+    def add_fingers(self, opening: float, grip: Array) -> None:
         """How far apart a gripper's fingers are [m], and the point between them, as for `expect_payload`."""
         if (stirred := self._fingers.stir(opening)) < 0:
             self.expect_payload(grip)

@@ -11,6 +11,7 @@ import pinocchio as pin
 
 from contact_flow_filter.observer.detector import SUSPECT, shrunk
 from contact_flow_filter.observer.measurement import Measurement
+from contact_flow_filter.observer.parameter_filter import Estimate
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import Array
 
@@ -59,7 +60,8 @@ class Load:
         if new := abs(self.borne[1]) < _LIGHTEST:
             self._hold_at(grip)
         self.taking, self.dropping, self._has_taken = True, False, True
-        self._before, self._least, self._travel = self.borne[1], min(self.full, 0.0), 0.0
+        self._before = self._steady = self.borne[1]
+        self._least, self._travel = min(self.full, 0.0), 0.0
         return new
 
     def let_go(self, grip: Array, learnt: float) -> bool:
@@ -96,19 +98,25 @@ class Load:
         """Fill the load's block of a band's regressor."""
         seen.regressor[:, self._block] = self.borne[which] * self._columns(seen)
 
-    def weigh(self, seen: Measurement, mean: Array, lasting: Array) -> tuple[float, Array]:
-        """The mass within the bounds that best explains a measurement, and the error that it leaves."""
-        rows, unit = np.flatnonzero(seen.live), self._columns(seen) @ mean[self._block]
-        error = seen.residual - seen.regressor @ mean + seen.regressor[:, self._block] @ mean[self._block]
-        weighted = np.linalg.solve(shrunk(lasting, seen.passing, rows), unit[rows])
-        precision = weighted @ unit[rows] + 1e-9
-        mass = min(
-            max(weighted @ error[rows] / precision, self._least), _HEAVIEST if self.taking else self.full
+    def weigh(self, seen: Measurement, estimate: Estimate, lasting: Array) -> tuple[float, Array, Array]:
+        """The mass within the bounds that best explains a measurement; the error that it leaves; and the
+        covariance that the doubt about its centre adds to that."""
+        rows, columns, mean = np.flatnonzero(seen.live), self._columns(seen), estimate.present_mean
+        unit, doubt = (
+            columns @ mean[self._block],
+            columns @ estimate.covariance[self._block, self._block] @ columns.T,
         )
+        mean[self._block] = 0.0
+        error, most = seen.residual - seen.regressor @ mean, _HEAVIEST if self.taking else self.full
+        covariance = shrunk(lasting + min(most - self._least, _USUAL) ** 2 * doubt, seen.passing, rows)
+        weighted = np.linalg.solve(covariance, unit[rows])
+        precision = weighted @ unit[rows] + 1e-9
+        mass = min(max(float(weighted @ error[rows] / precision), self._least), most)
         for usual in () if self.taking else (self.full, self._least):  # noise must not wear it away
             if (mass - usual) ** 2 * precision < SUSPECT:
-                return usual, error - usual * unit
-        return float(mass), error - mass * unit
+                mass = usual
+                break
+        return mass, error - mass * unit, mass**2 * doubt
 
     def doubt(self, seen: Measurement, mean: Array) -> Array:
         """The covariance of what the load may do while a touch keeps it from being weighed."""
@@ -126,7 +134,7 @@ class Load:
         if not _alike(borne, self._steady):
             self._steady, self._travel = borne, 0.0
         self._travel += distance
-        if self._travel < (_NOTHING_CAME if self.taking and _alike(borne, self._before) else _LIFTED):
+        if self._travel < (_NOTHING_CAME if self.taking and _alike(self._steady, self._before) else _LIFTED):
             return 0.0
         weighed = self.taking or borne < -_LIGHTEST < self.full
         if weighed or abs(borne) < _LIGHTEST:

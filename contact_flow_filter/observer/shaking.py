@@ -39,7 +39,7 @@ class Shaking:
         weighted = np.linalg.solve(
             shrunk(correction.model, fast.passing, rows), np.column_stack([error[rows], loads])
         )
-        shared, whole = error[rows] @ weighted[:, 1:], error[rows] @ weighted[:, 0]
+        shared, whole = error[rows] @ weighted[:, 1:], float(error[rows] @ weighted[:, 0])
         explained = shared @ np.linalg.solve(loads.T @ weighted[:, 1:], shared)
         # Two pushes are often nearer to an acceleration than to one, but they do not fit it.
         lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * len(rows))
