@@ -1,6 +1,6 @@
 """The whole estimator, uncalibrated, on random worn arms: python -m benchmarks.worn
 
-Each arm is a new `Installation.worn`, and is run with and without its base sensor. All figures are
+Each arm is a new `Installation.worn`, and is run with each set of sensors. All figures are
 simulated. Shares are of time, so a fast driver counts for no more than a slow one.
 """
 
@@ -17,7 +17,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.common import add_arm_option, hardware, load_arm, table
+from benchmarks.common import add_arm_option, add_sensors_option, hardware, load_arm, settings_with, table
 from contact_flow_filter import Contact, ContactEstimator, Fault, Settings
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import channels_of, contact_residual
@@ -31,6 +31,7 @@ FAINT = 5.0  # [N] nor is a true contact that is lighter
 FOUND = 2.25  # [cm]
 _STEP = 0.01  # [s] between the answers whose positions are scored
 _SAME_PHANTOM = 0.05  # [s] a shorter gap does not part two phantoms
+_CARRIED = 3.5  # [s]
 _JOINTS = Settings(use_base_wrench=False)
 
 Notes = dict[str, list[float]]
@@ -39,7 +40,7 @@ Notes = dict[str, list[float]]
 class Job(NamedTuple):
     urdf: Path
     scenario: str
-    base_sensor: bool
+    sensors: str
     seed: int
     trials: int
     flawless: bool
@@ -55,9 +56,7 @@ class Answer(NamedTuple):
 
 def answers(estimator: ContactEstimator, samples: Iterable[Sample]) -> Iterator[Answer]:
     for sample in samples:
-        found = estimator.add_joints(sample.time, sample.position, sample.effort, sample.velocity)
-        if sample.wrench is not None:
-            estimator.add_wrench(sample.time, sample.wrench)
+        found = sample.give(estimator)
         yield Answer(sample.time, sample.contacts, found, sample.position)
 
 
@@ -138,12 +137,28 @@ def _torques(arm: Arm, position: Array, contacts: list[Contact]) -> Array:
 
 
 def work(job: Job) -> Notes:
-    arm, surface = load_arm(job.urdf)
+    arm, surface = load_arm(job.urdf, job.sensors)
     installation = Installation() if job.flawless else Installation.worn(job.seed)
     scenario = SCENARIOS[job.scenario]
-    estimator = ContactEstimator(job.urdf, Settings(use_base_wrench=job.base_sensor, seed=job.seed))
+    estimator = ContactEstimator(
+        job.urdf, settings_with(job.urdf, job.sensors).model_copy(update={"seed": job.seed})
+    )
     samples = simulate(arm, surface, scenario, job.trials, job.seed, installation)
-    return score(arm, answers(estimator, samples), len(scenario.pushes))
+    errors: list[float] = []
+    notes = score(arm, answers(estimator, _weighed(estimator, samples, errors)), len(scenario.pushes))
+    return notes | {"kg": errors}
+
+
+def _weighed(estimator: ContactEstimator, samples: Iterable[Sample], errors: list[float]) -> Iterator[Sample]:
+    """Notes the payload's error once for each load, when it has hung free for `_CARRIED`."""
+    mass, due = 0.0, math.inf
+    for sample in samples:
+        if sample.load and sample.load.mass != mass:
+            mass, due = sample.load.mass, sample.time + _CARRIED
+        if mass and sample.time >= due:
+            errors.append(abs(estimator.payload.mass - mass))
+            due = math.inf
+        yield sample
 
 
 def summary(runs: list[Notes]) -> dict[str, str]:
@@ -173,6 +188,10 @@ def summary(runs: list[Notes]) -> dict[str, str]:
     if len(notes["torques"]):
         median, high = 100 * np.percentile(notes["torques"], [50, 95])
         row["Implied torques' error, % (median / 95th)"] = f"{median:.0f} / {high:.0f}"
+    if len(notes["kg"]):
+        row["Payload's error, g (median / worst)"] = (
+            f"{1000 * np.median(notes['kg']):.0f} / {1000 * notes['kg'].max():.0f}"
+        )
     return row | {
         "Phantoms": f"{notes['phantoms'].sum():.0f}",
         "Blind, %": f"{100 * notes['blind'].sum() / notes['seconds'].sum():.1f}",
@@ -186,7 +205,7 @@ def main() -> None:
     parser.add_argument(
         "--scenarios", nargs="+", choices=SCENARIOS, default=["touch", "two", "bump", "creep", "guide"]
     )
-    parser.add_argument("--sensors", nargs="+", choices=["base", "joints"], default=["base", "joints"])
+    add_sensors_option(parser)
     parser.add_argument("--arms", type=int, default=20)
     parser.add_argument("--trials", type=int, default=4, help="For each arm and scenario.")
     parser.add_argument("--seed", type=int, default=1000, help="Of the first arm.")
@@ -196,16 +215,16 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.arms, options.trials, options.jobs) < 1:
         parser.error("--arms, --trials and --jobs must be at least 1.")
-    load_arm(options.urdf)  # builds the surface once, for all processes
+    for sensors in options.sensors:
+        load_arm(options.urdf, sensors)  # builds the surface once, for all processes
     seeds, rows = range(options.seed, options.seed + options.arms), []
     with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
         for scenario, sensors in itertools.product(options.scenarios, options.sensors):
             jobs = [
-                Job(options.urdf, scenario, sensors == "base", seed, options.trials, options.flawless)
-                for seed in seeds
+                Job(options.urdf, scenario, sensors, seed, options.trials, options.flawless) for seed in seeds
             ]
             runs = pool.map(work, jobs, chunksize=1)
-            title = {"Scenario": scenario, "Base sensor": "yes" if sensors == "base" else "no"}
+            title = {"Scenario": scenario, "Sensors": sensors}
             if options.each:
                 rows += [title | {"Arm": str(s)} | summary([run]) for s, run in zip(seeds, runs, strict=True)]
             rows.append(title | summary(runs))

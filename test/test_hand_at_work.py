@@ -68,13 +68,13 @@ def test_a_tool_is_attached_and_removed_without_losing_the_zero():
 
 
 def test_a_push_and_a_button_on_a_finger_follow_its_joint(published, tmp_path):
-    spot, regions = (0.0, 0.016, 0.04), tmp_path / "regions.yaml"
+    spot, regions = (0.009, 0.012, 0.03), tmp_path / "regions.yaml"
     regions.write_text(Region(name="nail", link="panda_leftfinger", point=spot, radius=0.02).to_yaml())
     still = StillArm(estimator := estimator_with(published["panda"], regions__file=str(regions)))
     still.hold(0.8)
-    for width in (0.04, 0.02):
+    for width in (0.02, 0.04):  # closing would make it doubt the weight in the hand
         estimator.add_other_joints(still.time, {"panda_finger_joint1": width})
-        (contact,) = still.hold(0.4, "panda_leftfinger", spot, (0, -15, -2))[-1]
+        (contact,) = still.hold(0.4, "panda_leftfinger", spot, (-15, 0, 0))[-1]
         assert contact.link == "panda_leftfinger"
         np.testing.assert_allclose(contact.point_in_link, spot, atol=0.008)
         assert estimator.buttons().pressed == {"nail": True}

@@ -8,7 +8,7 @@ from io import BytesIO
 import numpy as np
 
 from contact_flow_filter.cache import keep, recall
-from contact_flow_filter.errors import RobotError
+from contact_flow_filter.errors import ContactFlowError
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.fingers import Fingers, Shifts, shifted
 from contact_flow_filter.robot.shapes import shapes_of
@@ -89,7 +89,7 @@ def _ends(arm: Arm, fingers: Fingers) -> Array:
         if content := recall(name := f"surface-ends-{key.hexdigest()[:32]}"):
             return np.array(np.load(BytesIO(content)))
         corners = [(shape.link, np.array(shape.mesh().vertices)) for shape in shapes]
-    except RobotError:
+    except ContactFlowError:
         return _ends_of(arm, fingers, list(origins.items()), 0.0)
     shaped = {fingers.parts.get(link, -1) for link, _ in corners}
     bare = [(link, origin) for link, origin in origins.items() if fingers.parts.get(link, -1) not in shaped]

@@ -12,6 +12,7 @@ from contact_flow_filter.values import Array
 
 _PART_GRID = 8  # cells along each side of a part's own look-up grid
 _STALE = 0.003  # [m] that a finger may move before its body's look-up grid follows
+_GAP = 0.002  # [m] a third of the widest gap between fingers that nothing can enter
 _MOST_COMPARED = 2000  # faces, for each cell
 
 
@@ -57,20 +58,43 @@ class PosedSurface:
             return
         self._shifts, rest, surface = shifts, self._rest, self.surface
         moves = [shifts.get(part.link, np.eye(4)) for part in self._parts]
-        for part, move in zip(self._parts, moves, strict=True):
-            surface.centres[part.faces] = shifted(move, rest.centres[part.faces])
-            surface.normals[part.faces] = rest.normals[part.faces] @ move[:3, :3].T
-            surface.pads[part.faces, :3] = rest.pads[part.faces, :3] @ move[:3, :3].T
         boxes = np.array([shifted(move, part.box) for part, move in zip(self._parts, moves, strict=True)])
-        if abs(boxes - self._gridded).max() < _STALE:
+        if stale := abs(boxes - self._gridded).max() >= _STALE:
+            self._gridded = boxes
+            self._place(moves, [part.faces for part in self._parts])
+            self._shown = [self._uncovered(part) for part in self._parts]
+        self._place(moves, self._shown)
+        if not stale:
             return
-        self._gridded = boxes
         for body, (cells, *palm) in self._palms.items():
             faces, squares = (values.copy() for values in palm)
             for part, move in zip(self._parts, moves, strict=True):
                 if part.body == body:
                     _claim(cells, faces, squares, move, part.box, part.nearest, rest.centres)
             surface.grid[body] = faces.reshape(GRID, GRID, GRID)
+
+    def _place(self, moves: list[Array], sources: list[Array]) -> None:
+        rest, surface = self._rest, self.surface
+        for part, move, faces in zip(self._parts, moves, sources, strict=True):
+            surface.centres[part.faces] = shifted(move, rest.centres[faces])
+            surface.normals[part.faces] = rest.normals[faces] @ move[:3, :3].T
+            surface.pads[part.faces] = np.column_stack(
+                [rest.pads[faces, :3] @ move[:3, :3].T, rest.pads[faces, 3]]
+            )
+
+    def _uncovered(self, part: _Part) -> Array:
+        """Nothing can touch a face that lies against another finger, so the nearest free one stands in."""
+        centres, normals, faces = self.surface.centres, self.surface.normals, part.faces.copy()
+        others = np.concatenate([faces[:0], *(other.faces for other in self._parts if other is not part)])
+        if not len(others):
+            return faces
+        ahead = centres[faces] + _GAP * normals[faces].astype(float)
+        met = _nearest(ahead, centres, _few(others))
+        facing = np.sum(normals[faces] * normals[met], axis=1) < -0.8
+        covered = facing & (np.linalg.norm(centres[met] - ahead, axis=1) < 2 * _GAP)
+        if not covered.all():
+            faces[covered] = _nearest(centres[faces[covered]].astype(float), centres, faces[~covered])
+        return faces
 
 
 def _middles(corner: Array, cell: Array, count: int) -> Array:

@@ -119,7 +119,12 @@ def test_the_faces_of_fingers_move_and_are_found_there(published):
         fingers.add({"panda_finger_joint1": width})
         posed.move(fingers.shifts)
         moves = (posed.surface.centres - before) @ inward
-        np.testing.assert_allclose(moves, width * (right * 1 - left), atol=1e-6)
+        pads = left & (rest.normals @ inward > 0.99) & (before[:, 2] > 0.205)
+        still_there = abs(moves - width * (right * 1 - left)) < 1e-6
+        assert still_there.all() if width else still_there[~(left | right)].all()
+        assert np.mean(posed.surface.normals[pads] @ inward > 0.99) == pytest.approx(
+            float(width > 0), abs=0.1
+        )
         faces = rng.choice(np.flatnonzero(left | right), 300)
         points = posed.surface.centres[faces] + 0.002 * posed.surface.normals[faces].astype(float)
         _, snapped = snap(posed.surface, np.full(300, 7), points)
