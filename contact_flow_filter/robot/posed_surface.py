@@ -12,7 +12,7 @@ from contact_flow_filter.values import Array
 
 _PART_GRID = 8  # cells along each side of a part's own look-up grid
 _STALE = 0.003  # [m] that a finger may move before its body's look-up grid follows
-_GAP = 0.002  # [m] a third of the widest gap between fingers that nothing can enter
+_GAP = 0.006  # [m] between fingers, which nothing enters
 _MOST_COMPARED = 2000  # faces, for each cell
 
 
@@ -86,12 +86,7 @@ class PosedSurface:
         """Nothing can touch a face that lies against another finger, so the nearest free one stands in."""
         centres, normals, faces = self.surface.centres, self.surface.normals, part.faces.copy()
         others = np.concatenate([faces[:0], *(other.faces for other in self._parts if other is not part)])
-        if not len(others):
-            return faces
-        ahead = centres[faces] + _GAP * normals[faces].astype(float)
-        met = _nearest(ahead, centres, _few(others))
-        facing = np.sum(normals[faces] * normals[met], axis=1) < -0.8
-        covered = facing & (np.linalg.norm(centres[met] - ahead, axis=1) < 2 * _GAP)
+        covered = _faced(faces, others, centres, normals)
         if not covered.all():
             faces[covered] = _nearest(centres[faces[covered]].astype(float), centres, faces[~covered])
         return faces
@@ -129,6 +124,18 @@ def _nearest(points: Array, centres: Array, among: Array) -> Array:
             if square < least:
                 found[i], least = face, square
     return found
+
+
+@c.kernel
+def _faced(faces: Array, others: Array, centres: Array, normals: Array) -> Array:
+    """Whether one of the `others` is close by each face, and looks the opposite way."""
+    faced = np.zeros(len(faces), np.bool_)
+    for i, face in enumerate(faces):
+        centre, normal = c.vector(centres[face]), c.vector(normals[face])
+        for other in others:
+            if c.squared_distance(centre, c.vector(centres[other])) < _GAP**2:
+                faced[i] |= c.dot(normal, c.vector(normals[other])) < -0.8
+    return faced
 
 
 @c.kernel
