@@ -37,11 +37,14 @@ RINGING, JOLTING = 15, 16
 """Squared envelopes of the bending, and of the acceleration above the slow band."""
 WHITE, ENCODER, HIDDEN = 17, 18, 19
 """The variances that white noise leaves in the measurement, in the acceleration, and in the bending."""
-ROWS = 20
+UNGATED, LATE = 20, 21
+"""The bending with its noise; and what it may lack for coming late, which is most where it crosses zero."""
+ROWS = 22
 
 _SLIDING = 0.02  # [rad/s] at which friction that follows the speed has mostly set in
 _RINGING_TIME = 0.06  # [s] bridges the zero crossings of a vibration of 5 Hz or more
 _MISWEIGHED = 0.25  # of an acceleration that the gate takes for noise, and that is thus not corrected for
+_LATENESS = 0.004  # [s] of a driver's filter and a joint's damping, besides half a sample
 _NOISE_GATE = 3.5  # standard deviations; white noise passes it in one sample of 2,000
 
 
@@ -104,7 +107,8 @@ def _derive(
         band[RATE, i] = gated(rate, gains[1] * white)
         band[MODEL_RATE, i] = rate + corner * (second[RESIDUAL, i] - last[RESIDUAL, i])
         bending = corner**2 * (first[EFFORT, i] - 2 * second[EFFORT, i] + last[EFFORT, i])
-        band[BENDING, i] = gated(bending, band[HIDDEN, i])
+        band[LATE, i] = (bending - band[UNGATED, i]) * (_LATENESS / period + 0.5) * (corner == SLOW_CORNER)
+        band[UNGATED, i], band[BENDING, i] = bending, gated(bending, band[HIDDEN, i])
         beyond_noise = 2 * bending**2 - 3 * band[HIDDEN, i]
         band[RINGING, i] += _gain(1 / _RINGING_TIME, period) * (beyond_noise - band[RINGING, i])
         band[ACCELERATION, i] = gated(last[ACCELERATION, i], band[ENCODER, i])

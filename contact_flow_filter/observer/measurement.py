@@ -154,8 +154,11 @@ def _measure(
             band[b.LOAD, i] += inertial[i, k] * nominal[k]
     if which == b.SLOW:
         _leave_out_slight(band, inertia)
-    fill_regressor(regressor, at, live, band, inertial, inertia, screws, gravity)
     first = at.compliance - WRENCH
+    for j in range(WRENCH, WRENCH + at.joints):  # the sensors bear the links' swings, which no encoder shows
+        for i in range(at.channels):
+            band[b.LOAD, i] -= inertia[i, j] * mean[first + j] * band[b.BENDING, j]
+    fill_regressor(regressor, at, live, band, inertial, inertia, screws, gravity)
     for i in range(WRENCH, WRENCH + at.joints):
         ringing[i] = max(rung[i], 0.0) * (mean[first + i] ** 2 + doubt[first + i, first + i])
         ringing[i] += max(rung[i], 0.0) * _LEAST_COMPLIANCE**2 * (which == b.SLOW)

@@ -92,6 +92,7 @@ def add_sudden(covariance: Array, at: Layout, band: Array, inertia: Array, mean:
         left_behind = min(_JOLT_STIFFNESS**2 * (mean[k] ** 2 + doubt[k, k]), 0.25)
         swing = band[b.JOLT, i] ** 2 + left_behind * band[b.JOLTING, i]
         swing += (doubt[k, k] + (_BENDING_DOUBT * mean[k]) ** 2) * band[b.BENDING, i] ** 2
+        swing += (mean[k] * band[b.LATE, i]) ** 2
         add_along(covariance, inertia[i], swing)
 
 
