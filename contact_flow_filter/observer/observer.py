@@ -23,7 +23,7 @@ from contact_flow_filter.observer.zeroing import Zeroing
 from contact_flow_filter.progress import Progress
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import all_channels, measured_channels
-from contact_flow_filter.robot.dynamics import BODY_PARAMETERS, Dynamics
+from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.settings import Payload, Settings
 from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.pairing import PairedWrench
@@ -119,7 +119,7 @@ class Observer:
         """How far apart a gripper's fingers are [m], and the point between them, as for `expect_payload`."""
         if (stirred := self._fingers.stir(opening)) < 0:
             self.expect_payload(grip)
-        elif stirred and self.correction.load.let_go(grip, self.correction.estimate.mean[-BODY_PARAMETERS]):
+        elif stirred and self.correction.load.let_go(grip, self.correction.estimate):
             self.correction.renew_load()
 
     def models(self, arm: Arm) -> bool:

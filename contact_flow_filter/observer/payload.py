@@ -64,11 +64,13 @@ class Load:
         self._least, self._travel = min(self.full, 0.0), 0.0
         return new
 
-    def let_go(self, grip: Array, learnt: float) -> bool:
-        """The same, for fingers that open. `learnt` is a mass that they may have held since the zeroing."""
-        if new := not self._has_taken and learnt > _LIGHTEST:
+    def let_go(self, grip: Array, estimate: Estimate) -> bool:
+        """The same, for fingers that open. What they have held since the zeroing was learnt as the arm's."""
+        learnt = estimate.mean[-BODY_PARAMETERS]
+        doubt = math.sqrt(estimate.covariance[-BODY_PARAMETERS, -BODY_PARAMETERS]) + _LIGHTEST
+        if new := not self._has_taken and learnt > doubt:
             self._hold_at(grip)
-            self._least, self._has_taken = -learnt * (1 + _SAME), True
+            self._least, self._has_taken = -learnt - 2 * doubt, True
         self.full = self.borne[1] if self.taking else self.full
         self.taking, self.dropping, self._travel = False, self.full > 0 or self._least < 0, 0.0
         return new
@@ -112,7 +114,7 @@ class Load:
         weighted = np.linalg.solve(covariance, unit[rows])
         precision = weighted @ unit[rows] + 1e-9
         mass = min(max(float(weighted @ error[rows] / precision), self._least), most)
-        for usual in () if self.taking else (self.full, self._least):  # noise must not wear it away
+        for usual in () if self.taking else (self.full, 0.0):  # noise must not wear it away
             if (mass - usual) ** 2 * precision < SUSPECT:
                 mass = usual
                 break
