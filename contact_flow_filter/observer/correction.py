@@ -10,7 +10,6 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.observer.bands import FAST, FELT, RESIDUAL, SLOW
 from contact_flow_filter.observer.detector import (
-    DOUBTFUL,
     PLAIN,
     RELEASE,
     SUSPECT,
@@ -208,7 +207,7 @@ class Correction:
             shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
         worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
         share = wariness * shares[worst]
-        self.doubtful, self.suspicion = min(share, self.suspicion) > DOUBTFUL, share
+        self.doubtful, self.suspicion = self._allowance.doubts(min(share, self.suspicion)), share
         history.suspect = tested[worst][0] if share > SUSPECT / TOUCH else None
         if shares[worst] > 1:
             self._explain(slow, tested[0 if shares[0] > 1 else worst][0])

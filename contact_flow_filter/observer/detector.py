@@ -13,14 +13,13 @@ TOUCH = 36.0
 """The score of a touch on a still arm. Gaussian noise has it in 3 of a million tests."""
 PLAIN = 1.4
 """Times that in the fast band, which is tested at every sample, and whose tails are heavier."""
-DOUBTFUL = 0.55
-"""The share of a touch's score above which, in two steps running, the arm is not called clear."""
 RELEASE = 20.0
 """A touch lasts until its score is under this, which noise's is in all but 3 of a thousand tests."""
 SUSPECT = 12.0
 """The score of what an estimate has learnt, beyond which it may have been a touch: 6 in a hundred."""
 
 _MOVING_TAILS = 1.8  # by this share the score of a touch rises in brisk motion, whose errors are not Gaussian
+_DOUBTED_TAILS = 0.25  # of that rise holds for a doubt: a moment of blindness costs far less than a phantom
 _OVERCONFIDENCE = 2.0  # of a variance that comes of fitting a model which is only nearly right
 _FLOOR = 0.2, 0.03, 0.03  # [N, N·m, N·m] puts the lightest touch near 1 N, however clean the sensors
 _PLAIN_FLOOR = 0.3, 0.1, 0.06  # the same for the fast band, near 3 N; a lighter touch waits for the slow one
@@ -40,6 +39,10 @@ class Allowance:
         """What a touch must exceed besides, to be believed from the fast band alone."""
         self.threshold = TOUCH
         """The score of a touch at present."""
+
+    def doubts(self, share: float) -> bool:
+        """Whether a score, as a share of the threshold, is too high for the arm to be called clear."""
+        return share * self.threshold > RELEASE + _DOUBTED_TAILS * (self.threshold - TOUCH)
 
     def move(self, activity: float) -> None:
         self.threshold = TOUCH * (1 + _MOVING_TAILS * math.sqrt(activity))
