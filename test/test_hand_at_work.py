@@ -82,7 +82,7 @@ def test_a_push_and_a_button_on_a_finger_follow_its_joint(published, tmp_path):
 
 
 def test_with_no_fingers_a_load_is_a_payload_only_if_it_is_expected():
-    samples, estimator = samples_of(SCENARIOS["pick"], 1, 1, SLOWER), estimator_with()
+    samples, estimator = samples_of(SCENARIOS["pick"], 1, 0, SLOWER), estimator_with()
     carried, results = samples[1750], run(samples[:1750], estimator)
     assert estimator.payload.mass == pytest.approx(carried.load.mass, rel=0.05, abs=0.05)
     results += run(samples[1750:], estimator)
@@ -94,7 +94,7 @@ def test_with_no_fingers_a_load_is_a_payload_only_if_it_is_expected():
 
 
 def test_replay_takes_the_fingers_sign_and_writes_the_payload(published, tmp_path):
-    samples = samples_of(SCENARIOS["pick"], 1, 1, SLOWER, published["panda"])[:1280]
+    samples = samples_of(SCENARIOS["pick"], 1, 0, SLOWER, published["panda"])[:1280]
     assert not any(sample.cue or sample.contacts for sample in samples)
     write_bag(tmp_path / "bag", as_messages(samples, [f"panda_joint{i}" for i in range(1, 8)]))
     urdf, out = Urdf.from_file(published["panda"]), tmp_path / "out.mcap"
