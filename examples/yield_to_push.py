@@ -1,4 +1,4 @@
-"""Hand guiding: the arm goes where it is pushed, and stops when it is let go or the estimator falls silent.
+"""Hand guiding: the arm follows a push, a pull or a twist, until it is let go or the estimator falls silent.
 
 Start `ros2 launch contact_flow_filter demo.launch.py`, then run this. See docs/jobs.md.
 """

@@ -30,7 +30,7 @@ class Model(NamedTuple):
     """The cone that a push does not leave. The filter takes it from `filter.friction`."""
     mesh_error: float = 0.0007
     """[m] between a smooth surface and its faces."""
-    agility: float = 1.5
+    agility: float = 1.8
     """How much faster than the whole residual one force may grow and turn."""
     tremor: float = 0.03
     """[1/√s] of a force's size and direction, when the residual shows no change."""
@@ -38,8 +38,8 @@ class Model(NamedTuple):
     """Degrees of freedom of what often jumps: sizes, directions, and heights above the mesh."""
     light_tail: float = 8.0
     """Those of what seldom does: a frame's error, slants, slides, and depths under the mesh."""
-    persistence: float = 0.95
-    """The correlation of the lasting error from frame to frame, on a still arm."""
+    persistence: float = 0.9
+    """The correlation of the lasting error from frame to frame."""
     width: float = 0.01
     """[m] of one component along the surface, which is about flat this far."""
     reach: float = 1.2

@@ -14,10 +14,12 @@ from contact_flow_filter.filter.likelihood import body_maps
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import Chain, body_poses
-from contact_flow_filter.values import WRENCH, Array, Observation
+from contact_flow_filter.values import GRIP, WRENCH, Array, Observation
 
 FRAMES = 8
 _LONGEST = 0.2  # [s] of a frame; over more, the mean pose and force do not give the mean residual
+_SUBTRACTED = 0.03  # share by which the wrench of a contact that has died may be wrong
+_LEVERS = np.repeat([1.0, GRIP], 3)
 
 
 class Evidence(NamedTuple):
@@ -86,10 +88,15 @@ class Window:
         np.maximum(diagonals, variances, out=diagonals)
 
     def subtract(self, body: int, wrenches: Array) -> None:
-        """Take a contact that has died out of the frames. It has a wrench on its body for each."""
+        """Take a contact that has died out of the frames. It has a wrench on its body for each.
+
+        Its error stays behind, and must not be taken for a further contact.
+        """
         for frame, wrench in zip(self.frames, wrenches, strict=True):
             maps = body_maps(self._channels, body_poses(*self._chain, frame["position"].copy()))
             frame["residual"] -= wrench @ maps[body]
+            doubt = _SUBTRACTED * np.linalg.norm(wrench / _LEVERS) * _LEVERS[:, None] * maps[body]
+            frame["model"] += doubt.T @ doubt
 
     def _open(self, time: float, births: Sequence[float]) -> None:
         self._frames[self._count] = 0

@@ -104,6 +104,16 @@ def test_frames_are_means_and_stay_short_near_the_present_and_a_birth(scene_of):
     assert np.any((frames["time"] > 0.5) & (frames["time"] < 0.6))
 
 
+def test_what_is_left_of_a_subtracted_contact_is_within_the_frames_error(scene_of, surface):
+    scene = scene_of(0)
+    push = scene.push(6)
+    window = window_of(scene, lambda time: push.residual, 0.1)
+    force = scene.poses[6, :3, :3].T @ push.force
+    wrench = np.append(force, np.cross(surface.centres[push.face] + 0.002, force))
+    window.subtract(6, np.tile(1.03 * wrench, (len(window.frames), 1)))
+    assert np.sum(window.evidence().targets ** 2, axis=1).max() < 2.5 * 13
+
+
 @pytest.mark.parametrize("bodies", [(5,), (3, 7), (2, 4, 6)])
 def test_the_elimination_solves_the_whole_system(scene_of, surface, bodies):
     scene = scene_of(1)
