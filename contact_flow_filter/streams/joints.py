@@ -161,7 +161,11 @@ class JointStream:
     def _fault(self, duplicate: bool) -> Fault | None:
         timeline, freshness = self.timeline, self.freshness
         if timeline.pace.slow:
-            return faults.slow_joints(timeline.pace.rate, False)
+            return (
+                faults.SETTLING
+                if timeline.pace.catching_up
+                else faults.slow_joints(timeline.pace.rate, False)
+            )
         if freshness.slow and timeline.time - freshness.time < 3 * freshness.period:
             return faults.slow_joints(freshness.rate, True)
         if timeline.time > freshness.time and freshness.overdue(timeline.time, timeline.period):

@@ -44,6 +44,11 @@ class Pace:
                 self.period = period
 
     @property
+    def catching_up(self) -> bool:
+        """Whether it has been `slow`, but is twice as fast as it need be of late."""
+        return self.rate * self._longest > 2
+
+    @property
     def rate(self) -> float:
         """Of late [Hz]."""
         return 1 / sorted(list(self._intervals)[-3:])[len(self._intervals) > 1]

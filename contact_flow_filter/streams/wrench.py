@@ -84,7 +84,9 @@ class WrenchStream:
         if timeline.stuck:
             return self._said.stuck_stamps
         if timeline.pace.slow:
-            return self._said.slow(timeline.pace.rate, False)
+            return (
+                faults.SETTLING if timeline.pace.catching_up else self._said.slow(timeline.pace.rate, False)
+            )
         if freshness.slow and timeline.time - freshness.time < 3 * freshness.period:
             return self._said.slow(freshness.rate, True)
         if not freshness.overdue(timeline.time, timeline.period):

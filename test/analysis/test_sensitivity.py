@@ -21,7 +21,7 @@ def observed(arm, effect):
         result = observer.add_joints(sample.time, sample.position, effort, sample.velocity)
         if not isinstance(result, Fault) and sample.time < 1:
             test = sample.position, observer.sensitivity()
-        felt |= sample.time >= 1 and result.touched
+        felt |= sample.time >= 1 and not isinstance(result, Fault) and result.touched
     return test, felt
 
 
