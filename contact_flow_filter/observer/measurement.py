@@ -1,5 +1,6 @@
 """A band as a measurement of the error model's parameters."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -177,4 +178,5 @@ def _leave_out_slight(band: Array, inertia: Array) -> None:
     moving = noise.activity(band) > _STILL
     for i in range(len(inertia)):
         band[b.RATE, i] *= moving
-        band[b.BENDING, i] *= abs(inertia[i, i] * band[b.BENDING, i]) * COMPLIANCE > _SLIGHT_SWING
+        if abs(inertia[i, i] * band[b.BENDING, i]) * COMPLIANCE < _SLIGHT_SWING:  # it is noise, then
+            band[b.BENDING, i], band[b.LATE, i] = 0.0, math.hypot(band[b.LATE, i], band[b.BENDING, i])
