@@ -15,7 +15,7 @@ from contact_flow_filter.observer.error_model import UNTARED, Layout
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import WRENCH, Array
 
-# All that the model leaves out, on a worn arm in motion. Cross-talk turns its weight's moment into newtons.
+# All that the model leaves out, on a worn arm in motion.
 _NOISE = 1.5, 0.5, 0.6  # [N, N·m, N·m]
 _SENSOR = 18  # the two blocks of the map from the true wrench to the measured one
 
@@ -59,6 +59,7 @@ class Survey:
             "gravity": regressor[:, at.block("tilt")],
             "gains": on_joints * load[joints],
             "weight": on_joints @ weight[joints],
+            "cross-talk": each[:, :3] @ moments,
             "sensor": sensor,
         }
         rows = np.column_stack([*blocks.values(), band[b.RESIDUAL]]) * (self._weights * live)[:, None]
@@ -103,11 +104,13 @@ def _priors(at: Layout) -> dict[str, tuple[slice, Array, Array]]:
         "gravity": 0.1**2 * np.eye(3),
         "gains": 0.02**2 * eye,
         "weight": np.zeros((1, 1)),
+        "cross-talk": np.zeros((9, 9)),
         "sensor": block_diag(0.01**2 * (moved + np.eye(9)), 0.003**2 * moved),
     }
     reversed_wrench = np.append(2 * np.eye(3), np.zeros(9))
     wrong: dict[str, tuple[str, Array | float, Array]] = {
         "sound": ("weight", 0.0, sound["weight"]),
+        "sound, worn": ("cross-talk", 0.0, 0.06**2 * np.eye(9)),  # [1/m] 0.3% of a moment's range as a force
         "held": ("bias", 0.0, np.diag(at.per_channel(*UNTARED, 8.0) ** 2)),
         "masses": ("masses", 0.0, 3.0**2 * bodies),
         "tool": ("tool", 0.0, 5.0**2 * sound["tool"]),

@@ -81,7 +81,8 @@ class Arm:
             body, pose = self.links[link.get("name", "")]
             if body > len(chain):
                 pose = np.linalg.inv(self.links[wrist_link][1]) @ pose
-            self.model.appendBodyToJoint(body + 1, mass_of(link), pin.SE3(pose))
+            if (inertia := mass_of(link)).matrix().any():  # a bare frame must not even change the rounding
+                self.model.appendBodyToJoint(body + 1, inertia, pin.SE3(pose))
 
     @classmethod
     def of(cls, urdf: Urdf, settings: Settings) -> "Arm":

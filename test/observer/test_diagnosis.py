@@ -88,7 +88,10 @@ def test_a_base_that_moves_makes_no_lasting_phantom(arm, acceleration):
     assert missed(samples, results) == 0
 
 
-def test_a_worn_base_sensor_is_no_turned_one(published):
-    """This one's cross-talk reads the arm's moment as several newtons."""
-    samples = samples_of(SCENARIOS["two"], 1, 1002, Installation.worn(1002), published["panda"])
-    assert not fault_names(run(samples, urdf=published["panda"]))
+@pytest.mark.parametrize(
+    ("name", "scenario", "trials", "seed"), [("panda", "two", 1, 1002), (None, "guide", 2, 1003)]
+)
+def test_a_worn_base_sensor_is_no_turned_one(published, name, scenario, trials, seed):
+    """Their cross-talk reads the arm's moment as several newtons."""
+    samples = samples_of(SCENARIOS[scenario], trials, seed, Installation.worn(seed), published.get(name))
+    assert not fault_names(run(samples[:7500], urdf=published.get(name)))
