@@ -49,8 +49,7 @@ class Correction:
         self.residual = np.zeros(first.at.channels)
         """Of the fast band, less the model's error; zero on a channel that is not live. It is overwritten."""
         self.touched = self._alarmed = False
-        self.doubtful = False
-        """Whether, though not `touched`, the arm is too near to it to be called clear."""
+        self._doubted = False
         self._lasting: Array = np.eye(first.at.channels)
         self._calm: tuple[Array, Array, Array]
         self._narrowed: tuple[Array, Array] | None = None
@@ -73,6 +72,16 @@ class Correction:
     def estimate(self) -> Estimate:
         """The newest that has learnt nothing of a touch."""
         return self._history.recent
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether, though not `touched`, the arm is too near to it to be called clear.
+
+        A force that turns round passes through zero, and its ringing then hides that it has not ended.
+        """
+        if self._doubted or self.touched or not self._measurements.excited:
+            return self._doubted
+        return 0 < (1 - _FADED) * self._peak < _length(self.residual)
 
     @property
     def activity(self) -> float:
@@ -207,7 +216,7 @@ class Correction:
             shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
         worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
         share = wariness * shares[worst]
-        self.doubtful, self.suspicion = self._allowance.doubts(min(share, self.suspicion)), share
+        self._doubted, self.suspicion = self._allowance.doubts(min(share, self.suspicion)), share
         history.suspect = tested[worst][0] if share > SUSPECT / TOUCH else None
         if shares[worst] > 1:
             self._explain(slow, tested[0 if shares[0] > 1 else worst][0])
@@ -235,7 +244,7 @@ class Correction:
         self._history.take_back(surprised)
         if self.touched and self.load.active:
             self._bear(surprised.borne if self.load.taking else min(surprised.borne, self.load.full))
-        self._peak, self.suspicion, self.doubtful = 0.0, 0.0, False
+        self._peak, self.suspicion, self._doubted = 0.0, 0.0, False
         self._expect()
 
     def _expect(self, forecast: Forecast | None = None) -> None:

@@ -91,6 +91,11 @@ class Measurements:
         """A sudden swing of a calm arm is a touch. But a touch that has begun explains a swing at once."""
         self._calm_steps = 0
 
+    @property
+    def excited(self) -> bool:
+        """Whether a touch has ended so lately that any swing may be its ringing."""
+        return self._calm_steps < len(self._rung)
+
     def take(self, which: int, estimate: Estimate, error: Array) -> Measurement:
         """`error` is the last corrected residual."""
         band, taken = self._bands[which], self._taken[which]
@@ -121,8 +126,7 @@ class Measurements:
         return np.matmul(inertia.T * swings, inertia)
 
     def _lasted(self, which: int) -> Array:
-        calm = self._calm_steps >= len(self._rung)
-        rung: Array = self._rung[-_LASTED[which]][which] if calm else self._bands[which][b.RINGING]
+        rung: Array = self._bands[which][b.RINGING] if self.excited else self._rung[-_LASTED[which]][which]
         return rung
 
     def steady(self, which: int, estimate: Estimate) -> Array:

@@ -87,6 +87,14 @@ def test_a_slow_push_does_not_excuse_itself_as_stiction(arm, surface):
     assert max(unfelt) < 8
 
 
+def test_a_force_that_turns_round_at_once_is_no_all_clear(arm, surface):
+    worn = replace(Installation.worn(1), joint_rate=500.0)
+    samples = list(simulate(arm, surface, Scenario(pushes=(), length=3.0), 1, 1, worn))
+    samples = list(pushed(arm, samples, lambda time: np.interp(time, [3, 3.1, 4, 4.02], [0, 20, 20, -20])))
+    results = run(samples, use_base_wrench=False)
+    assert sum(r == [] for s, r in zip(samples, results, strict=True) if s.time > 3.2) < 10
+
+
 def test_between_clear_and_touched_it_says_that_it_does_not_know(arm, surface):
     samples = simulate(arm, surface, Scenario(pushes=(), length=14.0), 1, 1, slow_driver(1))
     samples = list(pushed(arm, samples, lambda time: max(time - 5, 0.0)))
