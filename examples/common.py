@@ -68,7 +68,8 @@ class Controller(Node):
 
 def run(kind: type) -> None:
     """Until Ctrl-C. ROS outlives it to send a stop, since a controller keeps its last velocity."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with the first ignored
+        signal.signal(ending, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = kind()
     try:

@@ -70,12 +70,22 @@ def test_a_held_push_outlasts_the_drift_of_an_hour(arm, surface):
         assert tally.felt > 7
 
 
-def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm, surface):
+@pytest.mark.parametrize("base_sensor", [True, False])
+def test_a_push_that_builds_up_by_a_fifth_of_a_newton_a_second_is_felt_whole(arm, surface, base_sensor):
     samples = simulate(arm, surface, Scenario(pushes=(), length=56.0), 1, 1, slow_driver(1))
     samples = list(pushed(arm, samples, lambda time: 0.2 * max(time - 5, 0) * (time < 55)))
-    results = run(samples, use_base_wrench=False)
+    results = run(samples, use_base_wrench=base_sensor)
     assert all(r for s, r in zip(samples, results, strict=True) if 45 < s.time < 55)
-    assert np.linalg.norm(results[5490][0].force) == pytest.approx(10, rel=0.3)
+    # This push passes through the wrist's axes. To the joints alone, 25 N on the forearm is just the same.
+    at = (
+        channels_of(arm, Settings(use_base_wrench=base_sensor)),
+        body_poses(*arm.chain, samples[5490].position),
+    )
+    found, true = (
+        contact_residual(*at, arm.links[c.link][0], c.position, c.force)
+        for (c,) in (results[5490], samples[5490].contacts)
+    )
+    assert np.linalg.norm(found - true) < 0.2 * np.linalg.norm(true)
     assert all(r == [] for s, r in zip(samples, results, strict=True) if s.time > 55.15)
 
 
@@ -111,8 +121,8 @@ def test_a_long_calm_teaches_nothing_about_delays_and_swings(arm, surface, seed)
         simulate(arm, surface, Scenario(pushes=(), length=20.0, move=0.0), 1, seed, slow_driver(seed)),
         observer,
     )
-    left = observer.correction.estimate.covariance.diagonal() / first
-    assert left[at.delay : at.gain].min() > 0.7
+    left = observer.correction.estimate.covariance.diagonal()
+    assert np.all((left > 0.7 * first)[at.delay : at.gain])
 
 
 @pytest.mark.parametrize("base_sensor", [True, False])

@@ -24,9 +24,9 @@ def record(arm, surface):
     def record(scenario=MOVES, count=2, pose=None, **effects):
         installation = replace(QUIET, **effects)
         blocks = list(simulate_blocks(arm, surface, scenario, count, 1, installation, pose=pose))
-        columns = (None if c[0] is None else np.concatenate(c) for c in list(zip(*blocks, strict=True))[:-1])
+        columns = (None if c[0] is None else np.concatenate(c) for c in list(zip(*blocks, strict=True))[:-2])
         truth = map(np.concatenate, zip(*(block.truth for block in blocks), strict=True))
-        return type(blocks[0])(*columns, type(blocks[0].truth)(*truth))
+        return type(blocks[0])(*columns, type(blocks[0].truth)(*truth), None)
 
     return record
 
