@@ -105,6 +105,13 @@ def test_a_force_that_turns_round_at_once_is_no_all_clear(arm, surface):
     assert sum(r == [] for s, r in zip(samples, results, strict=True) if s.time > 3.2) < 10
 
 
+def test_efforts_that_lag_by_a_tenth_of_a_second_leave_no_phantom_as_the_arm_comes_to_rest():
+    smoothed = replace(Installation(), joint_rate=100.0, effort_smoothing=0.1)
+    samples = samples_of(Scenario(pushes=((0.5, 1.5),), length=2.5), 2, 0, smoothed)
+    results = run(samples, use_base_wrench=False)
+    assert not any(r for s, r in settled(samples, results) if not s.contacts and isinstance(r, list))
+
+
 def test_between_clear_and_touched_it_says_that_it_does_not_know(arm, surface):
     samples = simulate(arm, surface, Scenario(pushes=(), length=14.0), 1, 1, slow_driver(1))
     samples = list(pushed(arm, samples, lambda time: max(time - 5, 0.0)))
