@@ -186,10 +186,9 @@ class Correction:
         seen, load = self._measurements.take(which, self.estimate, self.residual), self.load
         if which == SLOW:  # without the last touch's tail
             seen = Measurement(seen.residual - self._momentum.bands[SLOW, FELT], *seen[1:])
-        if load.active:
-            if not (self.touched or trusting):
-                load.borne[which] = load.weigh(seen, self.estimate, self._lasting)[0]
-            load.enter(seen, which)
+        if load.active and not (self.touched or trusting):
+            load.borne[which] = load.weigh(seen, self.estimate, self._lasting)[0]
+        load.enter(seen, which)
         return seen
 
     def _bear(self, mass: float) -> None:

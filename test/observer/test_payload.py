@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import samples_of, settled
 
-from contact_flow_filter import Fault, Settings
+from contact_flow_filter import Fault, Payload, Settings
 from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.observer.payload import Fingers
@@ -86,6 +86,14 @@ def test_once_the_fingers_have_opened_a_pull_is_a_touch_again(arm):
     hand = Hand(arm)
     assert [hand.feels(-10, 0.02), hand.feels(0, 0.04), hand.feels(-8)] == [False, False, True]
     assert hand.observer.payload.mass == 0
+
+
+def test_a_load_that_is_declared_after_it_was_weighed_counts_once(arm):
+    hand = Hand(arm)
+    assert [hand.feels(-9.81, 0.02), hand.feels(-9.81, 0.03)] == [False, False]
+    hand.observer.carry(Payload(mass=1.0, com=tuple(GRIP)))
+    assert not hand.feels(-9.81)
+    assert hand.observer.payload.mass == 1.0
 
 
 def test_a_load_that_was_held_at_zeroing_may_be_dropped(arm):
