@@ -122,11 +122,14 @@ class Correction:
                 self._try_load()
             self.touched = self._judge(self._lasting, RELEASE) or not self._released()
         else:
-            alarmed, self._alarmed = self._alarmed, self._judge(self._plain, PLAIN * self._threshold)
+            alarmed, self._alarmed = (
+                self._alarmed,
+                self._judge(self._plain, PLAIN * self._allowance.threshold),
+            )
             if alarmed and self._alarmed and not trusting:  # no verdict rests on one sample
                 self._expect()  # the arm has moved since the last step
                 renewed, self._alarmed = True, False
-                if self._judge(self._plain, PLAIN * self._threshold):
+                if self._judge(self._plain, PLAIN * self._allowance.threshold):
                     self._explain(self._measurements.lasting(self.fast, self._mean), self.estimate)
                     self._judge(self._lasting, RELEASE)
         self._momentum.felt[:] = self.residual if self.touched else 0.0
@@ -153,7 +156,7 @@ class Correction:
         estimate, drift = self.estimate, self._measurements.drift
         covariance = self._allowance.around(estimate, estimate.forecast(self.slow.regressor))
         covariance += self.slow.passing + np.diag(drift.bounds(estimate.unmodelled[VARIANCE])) * (not sudden)
-        return covariance, 2 * self._threshold  # the arm's own error may be against it
+        return covariance, 2 * self._allowance.threshold  # the arm's own error may be against it
 
     def _step(self, period: float, trusting: bool) -> None:
         """Let time pass for every estimate. Then test the slow band, and learn from it if it is no touch."""
@@ -166,7 +169,6 @@ class Correction:
             estimate.travel += travel
         measurements.step()
         self._allowance.move(self.activity)
-        self._threshold = self._allowance.threshold
         measurements.bear(self.load.parameters(newest.mean), self.load.point_mass)
         self.slow = self._take(SLOW, trusting)
         if self.touched:
@@ -212,7 +214,10 @@ class Correction:
         shares = [0.0]
         if not trusting:
             around = self._allowance.around
-            shares = [slow.score(slow.residual - f.mean, around(e, f)) / self._threshold for e, f in tested]
+            shares = [
+                slow.score(slow.residual - f.mean, around(e, f)) / self._allowance.threshold
+                for e, f in tested
+            ]
         worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
         share = wariness * shares[worst]
         self._doubted, self.suspicion = self._allowance.doubts(min(share, self.suspicion)), share
