@@ -130,10 +130,10 @@ class Diagnosis:
             return None, True
         if next(fit for fit in fits if fit.name != best.name).surprise - best.surprise < _LIKELY:
             return None, True
-        # The sound set-up can scale its masses too, at a price that no number of poses raises.
-        needed = _PROVEN / (1 + (best.name in ("currents", "masses")))
         # What no set-up models is alike from pose to pose, so its false evidence grows with their number.
-        proven = sound.surprise - best.surprise > needed * max(survey.poses / _MANY, 1.0)
+        # But the sound set-up can scale its masses too, at a price that no number of poses raises.
+        needed = _PROVEN * (0.5 if best.name in ("currents", "masses") else max(survey.poses / _MANY, 1.0))
+        proven = sound.surprise - best.surprise > needed
         return Finding(*named, bool(proven) and survey.poses >= _FEW), True
 
     def _name(self, fit: Fit, survey: Survey) -> tuple[Fault, float] | None:
