@@ -9,7 +9,6 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
@@ -21,7 +20,7 @@ from contact_flow_filter.parameters import own_parameters
 from contact_flow_filter.progress import in_lines
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.urdf import Urdf
-from contact_flow_filter.ros import qos
+from contact_flow_filter.ros import qos, timers
 from contact_flow_filter.ros.chain_finder import ChainFinder
 from contact_flow_filter.ros.message_types import TYPES
 from contact_flow_filter.settings import Settings, declared
@@ -56,7 +55,6 @@ class ArmNode(Node):
             self.declare_parameter(key, values[key], about, ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.OUTPUT)
-        self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self._description: str | None = None
         self._finder: ChainFinder | None = None
         self._unready: Fault | None = Fault(
@@ -75,7 +73,7 @@ class ArmNode(Node):
             self.create_subscription(
                 String, self.settings.topics.robot_description, self._on_description, qos.LATCHED
             )
-        self.every(_WATCH, self._watch)
+        timers.every(_WATCH, self._watch)
 
     def set_parameters_atomically(self, parameter_list: list[Any]) -> SetParametersResult:
         """A read-only parameter may be set to its own value, as `ros2 param load` does with a dump."""
@@ -87,9 +85,6 @@ class ArmNode(Node):
             return parameter.name not in held or listed != held[parameter.name]
 
         return super().set_parameters_atomically([*filter(changes, parameter_list)])
-
-    def every(self, period: float, callback: Any) -> None:
-        self.create_timer(period, callback, clock=self._steady)
 
     def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
         """To joint states or wrenches. Having rclpy build each message would triple the cost of taking it."""

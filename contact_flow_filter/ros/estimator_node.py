@@ -24,7 +24,7 @@ from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.posed_surface import PosedSurface
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.robot.surface_cache import bare_surface, tooled
-from contact_flow_filter.ros import qos
+from contact_flow_filter.ros import qos, timers
 from contact_flow_filter.ros.base import TOOL_PARAMETERS, ArmNode
 from contact_flow_filter.ros.link import Link, Reading
 from contact_flow_filter.ros.message_types import TYPES
@@ -61,7 +61,7 @@ class EstimatorNode(ArmNode):
         self._details_wanted = self._buttons_wanted = False
         self.begin()
         link.open_receiver(self, self._on_reading)
-        self.every(1 / self.settings.display_rate, self._display)
+        timers.every(1 / self.settings.display_rate, self._display)
 
     def prepare(self, arm: Arm) -> None:
         self.forget()

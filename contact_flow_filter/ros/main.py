@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from contact_flow_filter.errors import ContactFlowError
+from contact_flow_filter.ros import timers
 
 
 def observer() -> None:
@@ -181,6 +182,6 @@ def _spin(executor: Any) -> None:
     gc.freeze()  # a full collection of all that was imported would hold up dozens of samples
     try:
         while not stop.is_set():
-            executor.spin_once(timeout_sec=0.1)
+            timers.spin_once(executor)
     finally:
         executor.shutdown()

@@ -13,7 +13,7 @@ from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.messages import Clock, JointPicker, positions_of, wrench_of
 from contact_flow_filter.observer.observer import Observer, rehearse
 from contact_flow_filter.robot.arm import Arm
-from contact_flow_filter.ros import qos
+from contact_flow_filter.ros import qos, timers
 from contact_flow_filter.ros.base import TOOL_PARAMETERS, ArmNode
 from contact_flow_filter.ros.link import Link
 from contact_flow_filter.ros.message_types import TYPES
@@ -51,7 +51,7 @@ class ObserverNode(ArmNode):
         self._payload_out = self.create_publisher(InertiaStamped, "payload", qos.OUTPUT)
         self._declared, self._stamp = self.settings.payload, self._torque.header.stamp
         self.begin()
-        self.every(1 / self.settings.display_rate, self._publish_payload)
+        timers.every(1 / self.settings.display_rate, self._publish_payload)
         self.listen(JointState, self.settings.topics.joint_states, self._on_joints)
         for topic in self.settings.topics.other_joint_states:
             self.listen(JointState, topic, self._on_other_joints)

@@ -36,11 +36,13 @@ def test_one_process_serves_as_both_nodes(graph):
     for node in ("contact_observer", "contact_estimator"):
         graph.says(node, "Waiting for the URDF")
     graph.start("sim_arm", "-p", "scenario:=steady", "-p", "await_contacts:=true", "-p", "worn:=false")
-    graph.until(lambda: sum(len(m.joint_names) == 1 for m in found) > 200)
 
-    true = {stamp_of(m): m for m in truth if len(m.joint_names) == 1}
-    pairs = [(m, true[stamp_of(m)]) for m in found if len(m.joint_names) == 1 and stamp_of(m) in true]
-    assert np.median([np.linalg.norm(place_of(m) - place_of(t)) for m, t in pairs]) < 0.01
+    def pairs():
+        true = {stamp_of(m): m for m in truth if len(m.joint_names) == 1}
+        return [(m, true[stamp_of(m)]) for m in found if len(m.joint_names) == 1 and stamp_of(m) in true]
+
+    graph.until(lambda: len(pairs()) > 200)
+    assert np.median([np.linalg.norm(place_of(m) - place_of(t)) for m, t in pairs()]) < 0.01
     assert {stamp_of(m) for m in torques} & {stamp_of(m) for m in found}
     topics = [name for name, _ in graph.node.get_topic_names_and_types() if name.startswith(graph.namespace)]
     assert not [name for name in topics if "/_" in name]

@@ -45,11 +45,14 @@ def test_all_three_on_a_simulated_panda(graph, published, tmp_path):
     urdf = "-p", f"urdf:={published['panda']}"
     graph.start("combined", *urdf, "-p", f"regions.file:={regions}")
     graph.says("contact_estimator", "joint states")
+    listeners = graph.node.count_subscribers  # the button takes one that is down at its start for no press
+    graph.until(lambda: markers and listeners("contacts/buttons") == 3 and listeners("external_torque") == 2)
     options = ("scenario:=touch", "await_contacts:=true", "worn:=false", "joint_rate:=250.0")
     graph.start("sim_arm", *urdf, *(part for option in options for part in ("-p", option)))
 
     graph.until(lambda: any(any(command.data) for command in working))
     graph.until(lambda: "On." in graph.log("button") and any(any(command.data) for command in guided))
+    graph.until(lambda: joys)
     graph.until(lambda: joys[-1].buttons[-1] and any(guided[-1].data) and not any(working[-1].data))
     assert {len(command.data) for command in (*guided, *working)} == {7}
     assert any(list(joy.buttons) == [1, 1] and joy.axes[0] > 5 for joy in joys)

@@ -61,7 +61,7 @@ def test_the_nodes_find_the_published_arm_and_follow_its_lift(graph, arm, tmp_pa
         lambda: drive(lifted=False) and "rides on carrier" in graph.status("contact_estimator").message
     )
     assert not found
-    graph.until(lambda: drive() and len(found) > 100)
+    graph.until(lambda: drive() and len(found) > 100 and external)
     graph.until(lambda: drive(1.0) and all(message.joint_names for message in found[-100:]), 60)
 
     point = PLACE[:3, :3] @ push.position + PLACE[:3, 3] + [0, 0, HEIGHT]

@@ -46,6 +46,7 @@ def test_a_preset_in_a_namespace_with_a_bad_description_and_no_home(graph, tmp_p
     for name in ("observer", "estimator"):
         graph.start(name, *options, "--ros-args", "-p", "publish_frequency:=50.0")
     graph.says("contact_observer", "is empty")
+    graph.says("contact_estimator", "is empty")
     graph.until(lambda: "is empty" in graph.log("estimator"))
 
     graph.start(

@@ -1,8 +1,10 @@
 """The nodes as separate processes, over DDS. Under load messages get lost, so nothing here counts on all."""
 
 import re
+import sched
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
 from contact_flow_filter.messages.outputs import DETAILS, PARTICLES, set_vector
+from contact_flow_filter.ros import timers
 
 URDF = "-p", f"urdf:={reference_urdf()}"
 
@@ -37,11 +40,13 @@ def by_stamp(messages):
 
 
 def start_all(graph, *simulator):
-    """The simulator is last, so that the nodes miss little of it."""
+    """The simulator is last, so that the nodes and those who listen to them miss little of it."""
     for name in ("observer", "estimator"):
         graph.start(name, *URDF)
     graph.says("contact_observer", "stale")
     graph.says("contact_estimator", "joint states")
+    if "contacts/markers" in graph.heard:
+        graph.until(lambda: graph.heard["contacts/markers"])
     graph.start("sim_arm", *simulator)
 
 
@@ -52,8 +57,9 @@ def test_a_subscriber_gets_the_pushes_on_the_simulated_arm(graph):
         graph.listen(PointCloud2, f"contacts/{topic}") for topic in ("details", "particles")
     )
     start_all(graph, "-p", "scenario:=steady", "-p", "await_contacts:=true", "-p", "worn:=false")
-    graph.until(lambda: sum(len(m.joint_names) == 2 for m in found) > 400 and not found[-1].joint_names)
-    graph.spin(0.3)
+    for heard in (found, truth):
+        graph.until(lambda: sum(len(m.joint_names) == 2 for m in heard) > 400)  # noqa: B023
+    graph.until(lambda: not found[-1].joint_names and all(m.ns != "force" for m in markers[-1].markers))
 
     true, clouds = by_stamp(truth), by_stamp(details)
     pairs = [
@@ -108,7 +114,7 @@ def test_late_nodes_services_restarts_and_silence(graph):
     for name in ("observer", "estimator"):  # the URDF was published before these start, and /clock never is
         graph.start(name, "--ros-args", "-p", "use_sim_time:=true")
     answers()
-    assert by_stamp(torques).keys() & by_stamp(wrenches).keys()
+    graph.until(lambda: by_stamp(torques).keys() & by_stamp(wrenches).keys(), 20)
     assert len(torques[-1].position) == len(torques[-1].effort) == 7
 
     for service in ("contacts/zero", "contacts/reset"):
@@ -161,6 +167,7 @@ def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
     )
     for name in ("observer", "estimator"):
         graph.start(name, *URDF)
+    graph.says("contact_observer", "stale")
     graph.says("contact_estimator", "joint states")
     ticks, sample, wrench = iter(range(10**9)), samples_of()[0], WrenchStamped()
     set_vector(wrench.wrench.force, sample.wrench[:3])
@@ -203,6 +210,20 @@ def test_a_best_effort_driver_with_faults_and_a_burst(graph, arm):
         30,
     )
     assert not any(message.joint_names for message in found)
+
+
+def test_a_timer_does_not_wait_for_the_messages_that_came_before_it(graph, monkeypatch):
+    monkeypatch.setattr(timers, "_schedule", sched.scheduler())
+    heard, looks = graph.listen(JointState, "backlog"), []
+    driver = graph.node.create_publisher(JointState, "backlog", 200)
+    graph.until(driver.get_subscription_count)
+    for _ in range(100):
+        driver.publish(JointState())
+    timers.every(0.01, lambda: looks.append(len(heard)))
+    time.sleep(0.01)
+    while len(heard) < 100:
+        timers.spin_once(graph.executor)
+    assert looks[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_the_load_is_published_and_the_tool_is_changed_while_running(graph):
     options = ("scenario:=pick", "await_contacts:=true", "worn:=false", "joint_rate:=250.0")
     graph.start("sim_arm", *SET_UP, *(part for option in options for part in ("-p", option)))
 
-    graph.until(lambda: payloads and payloads[-1].inertia.m > 0.15)
+    graph.until(lambda: found and torques and wrists and payloads and payloads[-1].inertia.m > 0.15)
     assert (payloads[0].inertia.m, payloads[-1].header.frame_id) == (0, "link_7")
     assert (len(torques[-1].position), len(torques[-1].effort), wrists[-1].header.frame_id) == (
         7,
