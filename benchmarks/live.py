@@ -1,15 +1,16 @@
-"""The nodes as processes over DDS, fed at 1 kHz: share answered, latency, CPU and memory.
+"""The nodes as processes over DDS, fed by a simulated driver: share answered, latency, CPU and memory.
 
-    python -m benchmarks.live [--seconds 30] [--nodes combined separate] [--reliable] [--faults]
+    python -m benchmarks.live [--seconds 30] [--nodes combined separate] [--rate 1000] [--reliable] [--faults]
 
 Each arrangement and an empty relay take turns of 3 s, so that all meet the same load on the machine.
-With --faults, the streams drop out and the nodes are killed and restarted, in turn.
+With --faults, each kind in `injection` strikes in turn, also during pushes; a round takes two minutes.
 """
 
 import argparse
 import gc
 import itertools
 import os
+import struct
 import sys
 import tempfile
 import time
@@ -20,48 +21,60 @@ import numpy as np
 import psutil
 
 from benchmarks.common import add_arm_option, hardware, load_arm, table
-from contact_flow_filter.messages.outputs import set_vector
+from benchmarks.injection import KINDS, Case
+from contact_flow_filter.messages.outputs import set_wrench
 from contact_flow_filter.simulation.scenarios import SCENARIOS
-from contact_flow_filter.simulation.simulator import simulate
+from contact_flow_filter.simulation.simulator import Sample, simulate
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-_TRIAL = 6000  # samples
+_EPOCH = 1_800_000_000_000  # [ms] at which the loop begins
+_STAMP = struct.Struct("<iI")
+_EMPTY = 100  # [bytes] an answer with a contact is longer
 _TURN = 3.0  # [s]
 _NODES = "contact_flow_filter.ros.main"
 _PROGRAMS = {"relay": ("relay",), "combined": ("combined",), "separate": ("observer", "estimator")}
 
 
 @cache
-def recorded(urdf: Path) -> list[list[bytes]]:
-    """For each millisecond, the serialised joint state and wrench."""
+def looped(urdf: Path) -> list[Sample]:
+    """A sample for each millisecond: forward, then backward in time, so that a run can loop with no jump."""
+    samples = list(simulate(*load_arm(urdf), SCENARIOS["moving"], 4, seed=11))
+    return samples + [sample._replace(velocity=-sample.velocity) for sample in reversed(samples)]
+
+
+def serialised(urdf: Path, case: Case) -> list[list[bytes]]:
+    """The joint states, and the wrenches."""
     from geometry_msgs.msg import WrenchStamped
     from rclpy.serialization import serialize_message
     from sensor_msgs.msg import JointState
 
-    (arm, surface), messages = load_arm(urdf), []
-    samples = list(simulate(arm, surface, SCENARIOS["moving"], 4, seed=11))
-    # Forward, then backward in time, so that the run can loop without a jump.
-    for sample, sign in [(s, 1) for s in samples] + [(s, -1) for s in reversed(samples)]:
-        joints, wrench = JointState(name=arm.joint_names), WrenchStamped()
-        joints.position, joints.effort = sample.position.tolist(), sample.effort.tolist()
-        joints.velocity = (sign * sample.velocity).tolist()
-        set_vector(wrench.wrench.force, sample.wrench[:3])
-        set_vector(wrench.wrench.torque, sample.wrench[3:])
-        messages.append([serialize_message(message) for message in (joints, wrench)])
-    return messages
+    joints, wrench, streams = JointState(name=load_arm(urdf)[0].joint_names), WrenchStamped(), [[], []]
+    for values in case.joints.values:
+        joints.position, joints.velocity, joints.effort = values.reshape(3, -1).tolist()
+        streams[0].append(serialize_message(joints))
+    for values in case.wrench.values:
+        set_wrench(wrench.wrench, values)
+        streams[1].append(serialize_message(wrench))
+    return streams
+
+
+@cache
+def recorded(urdf: Path) -> list[tuple[bytes, bytes]]:
+    return list(zip(*serialised(urdf, Case(looped(urdf), 0.0, 0.0)), strict=True))
 
 
 class Rig:
     """The driver and the controller of one arrangement, in one thread that does little else."""
 
-    def __init__(self, name: str, urdf: Path, reliable: bool) -> None:
+    def __init__(self, name: str, urdf: Path, reliable: bool, rate: int) -> None:
         import rclpy
         from geometry_msgs.msg import WrenchStamped
         from rclpy.experimental import EventsExecutor
         from rclpy.qos import QoSProfile, ReliabilityPolicy
         from sensor_msgs.msg import JointState, MultiDOFJointState
 
-        self.name, self.urdf, self.messages = name, urdf, recorded(urdf)
+        self.name, self.urdf, self.samples, self.messages = name, urdf, looped(urdf), recorded(urdf)
+        self.tick, self.period, self.due = _EPOCH, 1000 // rate, 0.0
         node = rclpy.create_node("benchmark", namespace=name)
         qos = QoSProfile(
             depth=10, reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
@@ -74,7 +87,7 @@ class Rig:
         self.executor = EventsExecutor()
         self.executor.add_node(node)
         self.nodes: dict[str, psutil.Popen] = {}
-        self.log, self.tick = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
 
     def start(self, name: str) -> None:
         module, function = ("benchmarks.relay", "main") if name == "relay" else (_NODES, name)
@@ -88,39 +101,72 @@ class Rig:
         for name in _PROGRAMS[self.name]:
             self.start(name)
         while not all(publisher.get_subscription_count() for publisher in self.publishers):
-            if any(node.poll() is not None for node in self.nodes.values()):
-                raise SystemExit(os.pread(self.log.fileno(), 10**5, 0).decode())
+            self.require_alive()
             time.sleep(0.02)
         self.until_answered()
         return time.perf_counter() - started
 
-    def on_contacts(self, raw: bytes) -> None:
-        tick = 1000 * int.from_bytes(raw[4:8], "little") + int.from_bytes(raw[8:12], "little") // 10**6
-        if tick >= self.first:
-            self.answered[tick - self.first] = time.perf_counter()
+    def require_alive(self) -> None:
+        if any(node.poll() is not None for node in self.nodes.values()):
+            self.log.seek(0)
+            raise SystemExit(self.log.read()[-(10**4) :].decode(errors="replace"))
 
-    def run(self, seconds: float, muted: tuple[int, ...] = ()) -> np.ndarray:
-        """Each sample's latency [s], or NaN if it was not answered."""
-        count, self.first = round(1000 * seconds), self.tick
-        sent, self.answered = np.zeros(count), np.full(count, np.nan)
-        due = time.perf_counter()
-        for i in range(count):
-            due = max(due + 0.001, time.perf_counter() - 0.002)
-            while (wait := due - time.perf_counter()) > 0:
-                self.executor.spin_once(timeout_sec=wait)
-            stamp = np.array([self.tick // 1000, self.tick % 1000 * 10**6], "<u4").tobytes()
-            sent[i] = time.perf_counter()
-            for stream, raw in enumerate(self.messages[self.tick % len(self.messages)]):
-                if stream not in muted:
-                    self.publishers[stream].publish(raw[:4] + stamp + raw[12:])
-            self.tick += 1
+    def on_contacts(self, raw: bytes) -> None:
+        sec, nanosec = _STAMP.unpack_from(raw, 4)
+        self.answers[1000 * sec + round(nanosec / 10**6)] = time.perf_counter(), len(raw) > _EMPTY
+
+    def wait(self, seconds: float) -> None:
+        """From the end of the last wait, unless that is long past."""
+        self.due = max(self.due + seconds, time.perf_counter() - 0.002)
+        while (left := self.due - time.perf_counter()) > 0:
+            self.executor.spin_once(timeout_sec=left)
+
+    def publish(self, stream: int, raw: bytes, microseconds: int) -> None:
+        sec, rest = divmod(microseconds, 10**6)
+        self.publishers[stream].publish(raw[:4] + _STAMP.pack(sec, 1000 * rest) + raw[12:])
+
+    def advance(self, seconds: float) -> range:
+        """The stamps of the next samples [ms]."""
+        ticks = range(self.tick, self.tick + round(1000 * seconds), self.period)
+        self.tick = ticks[-1] + self.period
+        return ticks
+
+    def run(self, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's latency [s], or NaN if it was not answered; and whether a touch was judged right."""
+        ticks, sent, self.answers = self.advance(seconds), [], {}
+        for tick in ticks:
+            self.wait(self.period / 1000)
+            sent.append(time.perf_counter())
+            for stream, raw in enumerate(self.messages[tick % len(self.messages)]):
+                self.publish(stream, raw, 1000 * tick)
         self.executor.spin_once(timeout_sec=0.002)
-        return self.answered - sent
+        answered, felt = np.transpose([self.answers.get(tick, (np.nan, np.nan)) for tick in ticks])
+        touched = [bool(self.samples[tick % len(self.samples)].contacts) for tick in ticks]
+        return answered - sent, felt == touched
+
+    def suffer(self, kind: str, seed: int) -> None:
+        """A fault of 20 ms to 1.5 s. One that is for good, such as a tare, is undone at its end."""
+        ticks = self.advance(0.1 + 0.02 * 75 ** np.random.default_rng([seed, 7]).random())
+        samples = [self.samples[tick % len(self.samples)]._replace(time=tick / 1000) for tick in ticks]
+        KINDS[kind](case := Case(samples, samples[0].time + 0.05, samples[-1].time - 0.05, seed))
+        streams, last = (
+            zip((case.joints, case.wrench), serialised(self.urdf, case), strict=True),
+            ticks[0] / 1000,
+        )
+        for arrival, number, stamp, raw in sorted(
+            (arrival, number, stamp, raw)
+            for number, (stream, messages) in enumerate(streams)
+            for arrival, stamp, raw in zip(stream.arrival, stream.stamp, messages, strict=True)
+        ):
+            self.wait(arrival - last)
+            self.publish(number, raw, round(1e6 * stamp))
+            last = arrival
 
     def until_answered(self) -> float:
         """Seconds of good data before the answers are back."""
         for tries in range(6000):
-            if np.isfinite(self.run(0.02)).mean() > 0.5:
+            self.require_alive()
+            if np.isfinite(self.run(0.02)[0]).mean() > 0.5:
                 return 0.02 * (tries + 1)
         raise SystemExit("The nodes do not answer.")
 
@@ -131,8 +177,7 @@ class Rig:
         self.start(name)
         nodes = 2 if name == "combined" else 1
         while os.pread(self.log.fileno(), 10**5, end).count(b"Ready") < nodes:
-            if self.nodes[name].poll() is not None:
-                break
+            self.require_alive()
             self.run(0.02)
         return time.perf_counter() - started
 
@@ -150,7 +195,7 @@ def steady(rigs: list[Rig], seconds: float) -> None:
     for _ in range(max(1, round(seconds / _TURN))):
         for i, rig in enumerate(rigs):
             cpu[i] -= rig.cpu_seconds()
-            turns[i].append(1000 * rig.run(_TURN))
+            turns[i].append(1000 * rig.run(_TURN)[0])
             cpu[i] += rig.cpu_seconds()
     latencies, rows = [np.concatenate(turn) for turn in turns], []
     each = cpu / [np.isfinite(latency).sum() for latency in latencies]  # a dropped sample is no saving
@@ -172,30 +217,31 @@ def steady(rigs: list[Rig], seconds: float) -> None:
 
 
 def with_faults(rig: Rig, seconds: float) -> None:
-    """Each node lives through half of the run, so that growth of its memory would show."""
-    started, recoveries, restarts = time.monotonic(), [], list(rig.nodes)
-    for muted in itertools.cycle([(0,), (1,), (0, 1)]):
-        elapsed = time.monotonic() - started
-        if elapsed > seconds:
-            break
-        if restarts and elapsed > seconds * (0.7 - 0.1 * len(restarts)):
-            rig.run((-rig.tick) % _TRIAL / 1000)  # a push while the observer zeroes is another experiment
-            ready = rig.restart(name := restarts.pop())
-            recoveries.append(rig.until_answered())
-            print(f"{elapsed:5.0f} s: {name} killed; ready in {ready:.1f} s, back in {recoveries[-1]:.2f} s")
-        latency = rig.run(min(seconds / 20, 20.0))
-        last = np.flatnonzero(np.isfinite(rig.run(1.3, muted)))
-        recoveries.append(rig.until_answered())
-        print(
-            f"{elapsed:5.0f} s: answered {100 * np.isfinite(latency).mean():.1f}%, {rig.megabytes()} MB; "
-            f"streams {muted} "
-            f"stop: silent after {last.max(initial=0)} ms, back after {recoveries[-1]:.2f} s",
-            flush=True,
+    """The nodes are killed only at the end, so that growth of their memory would show."""
+    started, cpu, seeds, rows = time.monotonic(), rig.cpu_seconds(), itertools.count(), []
+    while not rows or time.monotonic() < started + seconds:
+        recoveries, runs = {}, []
+        for kind, seed in zip(KINDS, seeds, strict=False):
+            rig.suffer(kind, seed)
+            recoveries[kind] = rig.until_answered()
+            runs.append(rig.run(2.0))
+        latency, right = np.concatenate(runs, axis=1)
+        slowest = max(recoveries, key=recoveries.__getitem__)
+        rows.append(
+            {
+                "Time [s]": f"{time.monotonic() - started:.0f}",
+                "Faults": str(len(KINDS) * (len(rows) + 1)),
+                "Longest recovery [s]": f"{recoveries[slowest]:.2f} ({slowest})",
+                "Answered after a fault [%]": f"{100 * np.isfinite(latency).mean():.1f}",
+                "Of those, rightly touched or not [%]": f"{100 * right[np.isfinite(latency)].mean():.1f}",
+                "Memory [MB]": " + ".join(map(str, rig.megabytes())),
+            }
         )
-    print(
-        f"longest recovery {max(recoveries):.2f} s; "
-        f"nodes alive: {[node.poll() is None for node in rig.nodes.values()]}"
-    )
+        print(table(rows) if len(rows) == 1 else table(rows).splitlines()[-1], flush=True)
+    print(f"The nodes took {(rig.cpu_seconds() - cpu) / (time.monotonic() - started):.2f} of a core.")
+    for name in list(rig.nodes):
+        ready = rig.restart(name)
+        print(f"{name} killed: ready in {ready:.1f} s, and answering {rig.until_answered():.2f} s later")
 
 
 def main() -> None:
@@ -205,12 +251,13 @@ def main() -> None:
     add_arm_option(parser)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--nodes", nargs="+", choices=[*_PROGRAMS][1:], default=[*_PROGRAMS][1:])
+    parser.add_argument("--rate", type=int, choices=(1000, 500, 250, 200, 100), default=1000)
     parser.add_argument("--reliable", action="store_true")
     parser.add_argument("--faults", action="store_true")
     options = parser.parse_args()
     rclpy.init()
     names = options.nodes if options.faults else ["relay", *options.nodes]
-    rigs = [Rig(name, options.urdf, options.reliable) for name in dict.fromkeys(names)]
+    rigs = [Rig(name, options.urdf, options.reliable, options.rate) for name in dict.fromkeys(names)]
     gc.freeze()
     print(hardware())
     try:
