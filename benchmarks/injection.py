@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from contact_flow_filter.estimator import ContactEstimator
-from contact_flow_filter.observer.observer import FAINT_TOUCH
+from contact_flow_filter.observer.correction import FAINT_TOUCH
 from contact_flow_filter.simulation.simulator import Sample
 from contact_flow_filter.values import Array, Fault
 

@@ -4,6 +4,7 @@ This is the one owner of the estimates. docs/error-model.md has the equations.
 """
 
 import math
+from operator import itemgetter
 
 import numpy as np
 
@@ -26,10 +27,14 @@ from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
 from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
 from contact_flow_filter.observer.payload import SHAPE, Load
-from contact_flow_filter.values import Array
+from contact_flow_filter.observer.sustained import Sustained
+from contact_flow_filter.observer.unseen import UNSEEN_CHANGE, UnseenChange
+from contact_flow_filter.values import Array, Fault
 
 STEP = 0.025
 """[s] between the parameter filter's steps: the slow band's time constant."""
+FAINT_TOUCH = Fault("settling", "Something may touch the arm, too faintly to be sure.")
+_GAP = 4 * STEP  # [s] between steps; a push that begins in a shorter one meets a pose that is still known
 _TEACHING_AGE = 3  # of the history: about a second, in which a moving arm's unmodelled error changes
 _FADED = 0.35  # of a touch's recent peak; under it in both bands, what is left may be ringing
 _PEAK_TIME = 0.3  # [s] for which that peak is remembered
@@ -43,7 +48,8 @@ class Correction:
         self.load = load
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history, self._exactness = History(first), Exactness(first.at)
-        self._stepped, self._peak = -math.inf, 0.0
+        self._sustained, self._unseen = Sustained(), UnseenChange(self._allowance)
+        self._time, self._stepped, self._peak = math.inf, -math.inf, 0.0
         self.suspicion = 0.0
         """The last step's highest score, as a share of a touch's."""
         self.residual = np.zeros(first.at.channels)
@@ -84,6 +90,11 @@ class Correction:
         return 0 < (1 - _FADED) * self._peak < _length(self.residual)
 
     @property
+    def fault(self) -> Fault | None:
+        """Why the arm can be called neither clear nor touched."""
+        return UNSEEN_CHANGE if self._unseen.before else FAINT_TOUCH if self.doubtful else None
+
+    @property
     def activity(self) -> float:
         """0 after a long rest, and nearly 1 in brisk motion."""
         return self._measurements.drift.activity
@@ -96,14 +107,14 @@ class Correction:
 
     def change(self, block: slice, shift: Array | float, variances: Array | float) -> None:
         """Some parameters have just changed by about `shift`."""
-        for estimate in self._history:
+        for estimate in self._estimates():
             estimate.mean[block] += shift
             estimate.drifted[1, block] += variances
         self._stepped = -math.inf
 
     def renew_load(self) -> None:
         """Nothing is known of the load that comes next."""
-        for estimate in self._history:
+        for estimate in self._estimates():
             estimate.renew(estimate.at.block("payload"), *SHAPE)
         self._stepped = -math.inf
 
@@ -114,7 +125,8 @@ class Correction:
             return False
         self.fast = self._take(FAST, trusting)
         if renewed:
-            self._step(STEP if self._stepped == -math.inf else time - self._stepped, trusting)
+            resumed, self._time = time - self._time > _GAP, time
+            self._step(STEP if self._stepped == -math.inf else time - self._stepped, resumed, trusting)
             self._stepped = time
         if self.touched:
             self._measurements.excite()
@@ -158,24 +170,37 @@ class Correction:
         covariance += self.slow.passing + np.diag(drift.bounds(estimate.unmodelled[VARIANCE])) * (not sudden)
         return covariance, 2 * self._allowance.threshold  # the arm's own error may be against it
 
-    def _step(self, period: float, trusting: bool) -> None:
+    def _estimates(self) -> set[Estimate]:
+        return {*self._history, self._unseen.before or self.estimate}
+
+    def _step(self, period: float, resumed: bool, trusting: bool) -> None:
         """Let time pass for every estimate. Then test the slow band, and learn from it if it is no touch."""
         measurements, newest, band = self._measurements, self._history.newest, self._momentum.bands[SLOW]
         step, travel = measurements.drift.step(
             period, band, newest.mean, newest.covariance, newest.unmodelled[VARIANCE], self.residual
         )
-        for estimate in self._history:
+        for estimate in self._estimates():
             accumulate(estimate.drifted, step)
             estimate.travel += travel
         measurements.step()
         self._allowance.move(self.activity)
         measurements.bear(self.load.parameters(newest.mean), self.load.point_mass)
-        self.slow = self._take(SLOW, trusting)
+        self.slow, recent = self._take(SLOW, trusting), self.estimate
+        if before := self._unseen.step(self.slow, band[RESIDUAL], travel * (not self.touched)):
+            self._history.take_back(before)
+            self._momentum.restart()  # or else the change's tail in the slow band would be learnt
+            self.touched, self._time = False, -math.inf
+            self._expect()
+            return
+        if resumed or self.touched or self._stepped == -math.inf:
+            self._sustained.clear()
         if self.touched:
             self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
         else:
             self._test_and_learn(trusting)
+            if resumed and not (self.touched or trusting):
+                self._unseen.resume(self.slow, recent)
             if not (self.touched or self._history.suspect):
                 self._exactness.note(self.slow.residual, travel)
             if self.load.active and not self.touched:
@@ -211,22 +236,25 @@ class Correction:
         chosen = dict.fromkeys((history.recent, due, history.suspect or due))
         tested = [(each, each.forecast(slow.regressor)) for each in chosen]
         self._expect(tested[0][1])
-        shares = [0.0]
-        if not trusting:
-            around = self._allowance.around
-            shares = [
-                slow.score(slow.residual - f.mean, around(e, f)) / self._allowance.threshold
-                for e, f in tested
-            ]
-        worst, wariness = shares.index(max(shares)), self._allowance.wariness(history.recent)
-        share = wariness * shares[worst]
-        self._doubted, self.suspicion = self._allowance.doubts(min(share, self.suspicion)), share
-        history.suspect = tested[worst][0] if share > SUSPECT / TOUCH else None
-        if shares[worst] > 1:
-            self._explain(slow, tested[0 if shares[0] > 1 else worst][0])
-        elif wariness * shares[0] <= SUSPECT / TOUCH:  # or else it may be the start of a touch
+        tests = [(self._share(slow, *each), slow, each[0]) for each in tested] * (not trusting)
+        if (mean := self._sustained.add(slow, self._measurements.steady(SLOW, history.recent))) and tests:
+            held = history.suspect or history.recent
+            tests.append((self._share(mean, held, held.forecast(mean.regressor)), mean, held))
+        newest = tests[0] if tests else (0.0, slow, history.recent)
+        worst, wariness = max(tests, key=itemgetter(0), default=newest), self._allowance.wariness(history.recent)
+        share = wariness * worst[0]
+        self._doubted = self._allowance.doubts(min(share, self.suspicion), self._doubted)
+        self.suspicion, history.suspect = share, worst[2] if share > SUSPECT / TOUCH else None
+        if worst[0] > 1:
+            self._explain(*(newest if newest[0] > 1 else worst)[1:])
+        elif wariness * newest[0] <= SUSPECT / TOUCH:  # or else it may be the start of a touch
             teaching = tested[: 1 + (age <= _TEACHING_AGE and due is not history.recent)]
             learn(history, slow, self.fast, teaching, self._momentum)
+
+    def _share(self, seen: Measurement, estimate: Estimate, forecast: Forecast) -> float:
+        """The score of a forecast's miss, as a share of a touch's."""
+        lasting = self._allowance.around(estimate, forecast)
+        return seen.score(seen.residual - forecast.mean, lasting) / self._allowance.threshold
 
     def _explain(self, seen: Measurement, surprised: Estimate) -> None:
         """Go back to before the touch began; or to before a push too faint to feel, if that has now ended."""
@@ -249,6 +277,7 @@ class Correction:
         if self.touched and self.load.active:
             self._bear(surprised.borne if self.load.taking else min(surprised.borne, self.load.full))
         self._peak, self.suspicion, self._doubted = 0.0, 0.0, False
+        self._sustained.clear()
         self._expect()
 
     def _expect(self, forecast: Forecast | None = None) -> None:

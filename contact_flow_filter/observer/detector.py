@@ -40,9 +40,13 @@ class Allowance:
         self.threshold = TOUCH
         """The score of a touch at present."""
 
-    def doubts(self, share: float) -> bool:
-        """Whether a score, as a share of the threshold, is too high for the arm to be called clear."""
-        return share * self.threshold > RELEASE + _DOUBTED_TAILS * (self.threshold - TOUCH)
+    def doubts(self, share: float, already: bool) -> bool:
+        """Whether a score, as a share of the threshold, is too high for the arm to be called clear.
+
+        A doubt ends only where a touch would.
+        """
+        tails = 0.0 if already else _DOUBTED_TAILS * (self.threshold - TOUCH)
+        return share * self.threshold > RELEASE + tails
 
     def move(self, activity: float) -> None:
         self.threshold = TOUCH * (1 + _MOVING_TAILS * math.sqrt(activity))

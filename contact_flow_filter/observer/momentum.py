@@ -35,8 +35,8 @@ class MomentumObserver:
     def __init__(self, dynamics: Dynamics, bandwidth: float, has_efforts: bool) -> None:
         self._steady = None if has_efforts else np.zeros(WRENCH)
         self._dynamics, self._corner = dynamics, 1.6 * bandwidth  # with half a sample, a lag of 2 / bandwidth
-        self.settling_time = _SETTLING / self._corner
-        """[s] after a restart, before the residual is of use."""
+        self.settled = False
+        """Whether the residual is of use, which takes a moment after a restart."""
         size = dynamics.size
         self._stages = np.zeros((6, b.FILTERED, size))  # the last sample, then each stage
         self._jitter = np.zeros((2, 2, size))  # of the measurements and of the velocities
@@ -53,6 +53,7 @@ class MomentumObserver:
     def restart(self) -> None:
         """Forget the last sample, after a gap that cannot be integrated over."""
         self._clock[_SINCE_RESTART] = self.felt[:] = 0
+        self.settled = False
 
     def update(
         self, time: float, position: Array, velocity: Array, measured: Array, periods: c.Vector
@@ -63,7 +64,7 @@ class MomentumObserver:
         if self._steady is not None:
             since = period if self._clock[_SINCE_RESTART] else math.inf
             fill_efforts(measured, self._steady, since, inertia, bias, len(position))
-        _advance(
+        self.settled = _advance(
             self._stages, self.bands, self.inertia, self._jitter, self._gains, self._clock,
             self._corner, period, periods, inertia, bias, position, velocity, measured,
         )  # fmt: skip
@@ -84,7 +85,7 @@ def _advance(
     stages: Array, bands: Array, last_inertia: Array, jitter: Array, gains: Array, clock: Array,
     corner: float, period: float, periods: c.Vector, inertia: Array, bias: Array, position: Array,
     velocity: Array, measured: Array,
-) -> None:  # fmt: skip
+) -> bool:  # fmt: skip
     last, now = stages[0], np.zeros_like(stages[0])
     for i in range(len(bias)):
         now[b.RESIDUAL, i] = bias[i] - measured[i]
@@ -118,6 +119,7 @@ def _advance(
     noise = jitter[_VARIANCE].copy()
     noise[0] *= slowness  # a slow sensor's noise lasts longer
     b.describe(bands, stages[1:], noise, gains, corner, period)
+    return bool(clock[_AGE] * corner >= _SETTLING)
 
 
 @c.inner_kernel

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from contact_flow_filter.observer.observer import FAINT_TOUCH, Observer
+from contact_flow_filter.observer.correction import FAINT_TOUCH
+from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import Dynamics
 from contact_flow_filter.robot.mount import Mount, Placement

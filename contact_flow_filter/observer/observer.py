@@ -29,7 +29,6 @@ from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.pairing import PairedWrench
 from contact_flow_filter.values import WRENCH, Array, Fault, Noise, Observation
 
-FAINT_TOUCH = Fault("settling", "Something may touch the arm, too faintly to be sure.")
 _LOADED = 0.1  # [kg] beyond which a load would mislead the checks of the set-up
 _ANYTHING = 1e6  # [N or N·m]
 
@@ -62,7 +61,6 @@ class Observer:
         """The last fault that was about the zero or the model, and not about the streams."""
         self.fixed_base = True
         """Clear it if a mount carries the arm, whose accelerations are then no fault."""
-        self._settled, self._settled_at = False, math.inf
         self.trusting = False
         """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
@@ -91,7 +89,7 @@ class Observer:
         self.correction, self._shaking = Correction(measurements, self.momentum, first, load), Shaking()
         self._believe()
         self._zeroing = Zeroing(self.momentum, self.correction, meanwhile, self._wary)
-        self._interrupt()  # the slow band still holds what came before
+        self.momentum.restart()  # the slow band still holds what came before
 
     def carry(self, payload: Payload) -> None:
         """Declare the load that the arm carries from now on. It is taken to be right to a tenth or so."""
@@ -101,7 +99,7 @@ class Observer:
         self.correction.load.forget()
         self._zeroing.trust()
         self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
-        self._interrupt()
+        self.momentum.restart()
 
     @property
     def payload(self) -> pin.Inertia:
@@ -163,17 +161,16 @@ class Observer:
         judge, before = self.judge, self.judge.time
         if not (fault := judge.add_joints(time, position, effort, velocity)):
             self._integrate()
-            unsettled = judge.unsettled(self._settled)
+            unsettled = judge.unsettled(self.momentum.settled)
             named = unsettled if unsettled and not unsettled.passing else None
             self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
             self.setup_fault = self.setup_fault or self._shaking.fault
-            faint = FAINT_TOUCH if self.correction.doubtful else None
-            fault = named or self.setup_fault or unsettled or faint
+            fault = named or self.setup_fault or unsettled or self.correction.fault
         self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
         return fault or self.observation()
 
     def observation(self) -> Observation:
-        """Of the last sample. It holds only if that gave no fault, or `FAINT_TOUCH`."""
+        """Of the last sample. It holds only if that gave no fault, or `correction.FAINT_TOUCH`."""
         judge, correction = self.judge, self.correction
         residual = correction.for_placing()[0] if correction.touched else correction.residual
         lagged, residual = self.momentum.position.copy(), self._to_root @ residual
@@ -186,12 +183,10 @@ class Observer:
         if judge.live is not self._live:
             self._believe()
         for time, position, velocity, measured, after_break in judge.ready():
-            if after_break or self._settled_at == math.inf:
-                self._interrupt()
-                self._settled_at = time + momentum.settling_time
+            if after_break:
+                momentum.restart()
             momentum.update(time, position, velocity, measured, judge.periods)
-            self._settled = time >= self._settled_at
-            if self._settled:
+            if momentum.settled:
                 self._correct(time)
 
     def _correct(self, time: float) -> None:
@@ -221,10 +216,6 @@ class Observer:
     def _believe(self) -> None:
         self.correction.live = self._live = self.judge.live
         self._dropped = np.diag(_ANYTHING**2 * (self.measured & ~self._live))
-
-    def _interrupt(self) -> None:
-        self.momentum.restart()
-        self._settled, self._settled_at = False, math.inf
 
 
 def rehearse(arm: Arm, progress: Progress) -> None:

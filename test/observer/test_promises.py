@@ -9,7 +9,8 @@ from support import changed, estimator_with, run, samples_of, settled
 
 from benchmarks.promises import tallies
 from contact_flow_filter import Contact, Fault, reference_urdf
-from contact_flow_filter.observer.observer import FAINT_TOUCH, Observer
+from contact_flow_filter.observer.correction import FAINT_TOUCH
+from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.settings import Settings

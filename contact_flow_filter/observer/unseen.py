@@ -1,0 +1,49 @@
+"""A change that came in a gap of the streams, and that only the doubt about a new pose excuses.
+
+It may be the model's error there, or a push. Calling the arm clear would zero it under that push. So the
+change is learnt, but the arm is not clear until the change has gone again, or has followed the arm as only
+its own weight does.
+"""
+
+from contact_flow_filter.observer.detector import RELEASE, TOUCH, Allowance
+from contact_flow_filter.observer.measurement import Measurement
+from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.values import Array, Fault
+
+UNSEEN_CHANGE = Fault(
+    "doubtful_zero",
+    "The arm's load changed while the estimator was blind. Let go of the arm. If nothing touches it, "
+    "move it on or call contacts/zero.",
+)
+_FOLLOWED = 1.0  # [rad] of untouched travel, which no hand could have followed unnoticed
+
+
+class UnseenChange:
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+        self.before: Estimate | None = None
+        """The last estimate from before the gap, while such a change stands."""
+        self._travel = 0.0
+
+    def resume(self, slow: Measurement, estimate: Estimate) -> None:
+        """Call it at the first step after a gap, unless that finds a touch."""
+        if not self.before and self._score(slow, slow.residual, estimate) > TOUCH:
+            self.before, self._travel = estimate, 0.0
+
+    def step(self, slow: Measurement, whole: Array, travel: float) -> Estimate | None:
+        """If the change has gone, returns the estimate to go back to.
+
+        `whole` is the slow residual with any touch left in, and `travel` is untouched [rad].
+        """
+        if not (before := self.before):
+            return None
+        self._travel += travel
+        gone = self._score(slow, whole, before) < RELEASE
+        if gone or self._travel > _FOLLOWED:
+            self.before = None
+        return before if gone else None
+
+    def _score(self, slow: Measurement, residual: Array, estimate: Estimate) -> float:
+        forecast = estimate.forecast(slow.regressor)
+        certain = forecast._replace(doubt=0 * forecast.doubt)
+        return slow.score(residual - forecast.mean, self._allowance.around(estimate, certain))
