@@ -33,6 +33,8 @@ class Observation(NamedTuple):
     noise: "Noise"
     touched: bool
     """Whether the residual is more than noise and model error explain."""
+    load: Array | None = None
+    """While touched, the centre of a load that the hand has picked up, in the last joint's child link [m]."""
 
 
 class Noise(NamedTuple):

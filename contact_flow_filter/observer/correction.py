@@ -25,7 +25,8 @@ from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
-from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, whitening
+from contact_flow_filter.observer.onset import Onset
+from contact_flow_filter.observer.parameter_filter import Estimate, Forecast, chi_square, whitening
 from contact_flow_filter.observer.payload import SHAPE, Load
 from contact_flow_filter.observer.sustained import Sustained
 from contact_flow_filter.observer.unseen import UNSEEN_CHANGE, UnseenChange
@@ -49,6 +50,7 @@ class Correction:
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history, self._exactness = History(first), Exactness(first.at)
         self._sustained, self._unseen = Sustained(), UnseenChange(self._allowance)
+        self._onset = Onset(momentum)
         self._time, self._stepped, self._peak = math.inf, -math.inf, 0.0
         self.suspicion = 0.0
         """The last step's highest score, as a share of a touch's."""
@@ -58,7 +60,6 @@ class Correction:
         self._doubted = False
         self._lasting: Array = np.eye(first.at.channels)
         self._calm: tuple[Array, Array, Array]
-        self._narrowed: tuple[Array, Array] | None = None
         self.fast: Measurement
         self.slow: Measurement
         self.model: Array
@@ -121,6 +122,8 @@ class Correction:
     def update(self, time: float, trusting: bool) -> bool:
         """While `trusting`, the arm is taken to be untouched. Returns whether `model` is new."""
         renewed, fast = time - self._stepped > 0.99 * STEP, self._momentum.residual
+        if not (self.touched or trusting) and self._onset.seen():
+            self._begin(self.estimate, True)
         if not (renewed or self.touched or self._alarmed) and _is_calm(self.residual, fast, *self._calm):
             return False
         self.fast = self._take(FAST, trusting)
@@ -148,16 +151,13 @@ class Correction:
         self._calm = fast - self.residual, self._white, self.live
         return renewed
 
-    def for_placing(self) -> tuple[Array, Array]:
-        """`residual` and `model` as the filter should have them during a touch. `model` changes each step."""
-        if not self._narrowed:
-            undone, model = self._exactness.narrow(self.model)
-            self._narrowed = (
-                undone,
-                model + self.load.doubt(self.fast, self._mean) if self.load.active else model,
-            )
-        undone, model = self._narrowed
-        return self.residual + undone @ (self._momentum.residual - self.residual), model
+    def for_placing(self) -> tuple[Array, Array, Array | None]:
+        """What a touch is placed by until the next step: the share of the correction to take back, as a
+        matrix; the covariance of the lasting error; and that of the passing noise, unless it varies."""
+        undone, model = self._exactness.narrow(self.model)
+        model = model + self.load.doubt(self.fast, self._mean) if self.load.active else model
+        exact = not self.load.active and self._exactness.lasting is not None
+        return undone, model, self._measurements.steady(FAST, self.estimate) if exact else None
 
     def rehearse(self) -> None:
         """Call the kernels that only a touch would."""
@@ -241,7 +241,10 @@ class Correction:
             held = history.suspect or history.recent
             tests.append((self._share(mean, held, held.forecast(mean.regressor)), mean, held))
         newest = tests[0] if tests else (0.0, slow, history.recent)
-        worst, wariness = max(tests, key=itemgetter(0), default=newest), self._allowance.wariness(history.recent)
+        worst, wariness = (
+            max(tests, key=itemgetter(0), default=newest),
+            self._allowance.wariness(history.recent),
+        )
         share = wariness * worst[0]
         self._doubted = self._allowance.doubts(min(share, self.suspicion), self._doubted)
         self.suspicion, history.suspect = share, worst[2] if share > SUSPECT / TOUCH else None
@@ -260,7 +263,7 @@ class Correction:
         """Go back to before the touch began; or to before a push too faint to feel, if that has now ended."""
         own = surprised.forecast(seen.regressor)
         tight = self._allowance.around(surprised, own)
-        self.touched, surprise = True, seen.score(seen.residual - own.mean, tight)
+        touched, surprise = True, seen.score(seen.residual - own.mean, tight)
         for older in self._history.before(surprised):
             forecast = older.forecast(seen.regressor)
             learnt, error = own.mean - forecast.mean, seen.residual - forecast.mean
@@ -268,14 +271,18 @@ class Correction:
                 seen.score(error, tight) < _UNDONE * surprise
                 and seen.score(learnt, tight + forecast.drift) < TOUCH
             ):
-                surprised, self.touched = older, False
+                surprised, touched = older, False
                 break
             wide = self._allowance.around(older, forecast)
             if seen.score(learnt, wide, SUSPECT) > SUSPECT and seen.score(error, wide, TOUCH) > TOUCH:
                 surprised, own = older, forecast
-        self._history.take_back(surprised)
-        if self.touched and self.load.active:
-            self._bear(surprised.borne if self.load.taking else min(surprised.borne, self.load.full))
+        self._begin(surprised, touched)
+
+    def _begin(self, before: Estimate, touched: bool) -> None:
+        self._history.take_back(before)
+        self.touched = touched
+        if touched and self.load.active:
+            self._bear(before.borne if self.load.taking else min(before.borne, self.load.full))
         self._peak, self.suspicion, self._doubted = 0.0, 0.0, False
         self._sustained.clear()
         self._expect()
@@ -287,7 +294,7 @@ class Correction:
         self._lasting = self._allowance.around(self.estimate, forecast)
         self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
         self._white = whitening(self._plain, self.live)
-        self._narrowed = None
+        self._onset.expect(self.fast, None if self.load.active else self._exactness.lasting)
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:
@@ -321,15 +328,9 @@ def _length(values: Array) -> float:
 @c.kernel
 def _is_calm(residual: Array, raw: Array, correction: Array, white: Array, live: Array) -> bool:
     """Most samples are far from a touch even under the last correction, and with no noise allowed for."""
-    square = 0.0
-    for row in white:
-        total = 0.0
-        for i in range(len(raw)):
-            total += row[i] * (raw[i] - correction[i])
-        square += total**2
-    for i in range(len(raw) * (square < RELEASE)):
+    for i in range(len(raw)):
         residual[i] = (raw[i] - correction[i]) * live[i]
-    return square < RELEASE
+    return chi_square(white, residual) < RELEASE
 
 
 @c.kernel

@@ -14,6 +14,8 @@ from contact_flow_filter.values import Array
 _MEMORY = 0.2  # [rad] of travel, far more than friction takes to build up
 _STEPS = 8  # over which the slow band's own noise averages out
 _MARGIN = 4.0  # on the largest mean square of late
+_EXACT = 0.15, 0.05, 0.03  # [N, N·m, N·m] a third of the least friction that a real joint has
+_LEAST = 0.1, 0.01, 0.01  # [N, N·m, N·m] that a simulator's own arithmetic may leave in a jolt
 
 
 class Exactness:
@@ -22,8 +24,14 @@ class Exactness:
         kinds[at.sensors[-1]] += 10
         alike = kinds[:, None] == kinds
         self._pool = alike / alike.sum(axis=0)
+        self._exact, self._least = at.per_channel(*_EXACT) ** 2, at.per_channel(*_LEAST) ** 2
         self._error = np.zeros(at.channels)
         self._squares = np.ones(at.channels)  # [N², N²·m²] for each kind of channel of each sensor
+
+    @property
+    def lasting(self) -> Array | None:
+        """If the arm has proved exact, the covariance of the error that it may still have."""
+        return np.diag(_MARGIN * self._squares + self._least) if (self._squares < self._exact).all() else None
 
     def note(self, raw: Array, travel: float) -> None:
         """The uncorrected slow band of an untouched arm, which has moved so far since the last [rad]."""

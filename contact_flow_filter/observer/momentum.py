@@ -47,6 +47,8 @@ class MomentumObserver:
         self.bands = np.zeros((2, b.ROWS, size))
         self.residual, self.measured = self.bands[b.FAST, : b.POSITION]
         self.position = self.bands[b.FAST, b.POSITION, dynamics.joints]
+        self.first = self._stages[1]
+        """The `FILTERED` rows after the first stage alone."""
         self.felt = self._stages[3, b.FELT]
         """Write the touch's part of the fast residual here, and the slow band knows its own."""
 
@@ -68,6 +70,13 @@ class MomentumObserver:
             self._stages, self.bands, self.inertia, self._jitter, self._gains, self._clock,
             self._corner, period, periods, inertia, bias, position, velocity, measured,
         )  # fmt: skip
+
+    def first_noise(self) -> Array:
+        """The covariance that white noise leaves in the residual of `first`."""
+        share = self._corner * float(self._clock[_PERIOD])
+        gain, (measured, velocity) = share / (2 + share), self._jitter[_VARIANCE]
+        swings = velocity * gain * 2 * self._corner**2 / (share * (1 + share))
+        return np.add(np.diag(gain * measured), self.inertia * swings @ self.inertia)
 
     def weight(self) -> Array:
         """What the sensors would read if the arm stood still in the slow band's pose."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pinocchio as pin
 
+from contact_flow_filter import compiled as c
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.bands import SLOW
@@ -46,7 +47,7 @@ class Observer:
         """The error model's; and which of its channels have a sensor."""
         self._to_root = np.eye(self.layout.channels)
         self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about)
-        self._to_root = self._to_root[self.measured]
+        self._to_root, self._undone = self._to_root[self.measured], 0 * self._to_root
         if self.dynamics.parameters[:, 0].sum() < 0.05:
             raise RobotError(
                 f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."
@@ -61,6 +62,7 @@ class Observer:
         """The last fault that was about the zero or the model, and not about the streams."""
         self.fixed_base = True
         """Clear it if a mount carries the arm, whose accelerations are then no fault."""
+        self._noise: Noise
         self.trusting = False
         """Set it to have every sample taken as untouched, as a calibration does."""
         self.reset()
@@ -137,7 +139,7 @@ class Observer:
         100 s. Ask only while the observer is not blind.
         """
         covariance, threshold = self.correction.sensitivity(sudden)
-        return self._in_root(covariance), threshold
+        return self._in_root(covariance + self._dropped), threshold
 
     def add_wrench(self, time: float, wrench: Array) -> None:
         """The base sensor's force and moment, in its own frame. Without such a sensor it is ignored."""
@@ -171,11 +173,14 @@ class Observer:
 
     def observation(self) -> Observation:
         """Of the last sample. It holds only if that gave no fault, or `correction.FAINT_TOUCH`."""
-        judge, correction = self.judge, self.correction
-        residual = correction.for_placing()[0] if correction.touched else correction.residual
-        lagged, residual = self.momentum.position.copy(), self._to_root @ residual
+        correction, momentum, residual = self.correction, self.momentum, np.empty(len(self._to_root))
+        lagged, touched = momentum.position.copy(), correction.touched
+        _residual_in_root(
+            residual, self._to_root, self._undone, correction.residual, momentum.residual, touched
+        )
+        load = self._load if touched else None
         return Observation(
-            self.stamp, judge.joints.position, lagged, residual, self._noise, correction.touched
+            self.stamp, self.judge.joints.position, lagged, residual, self._noise, touched, load
         )
 
     def _integrate(self) -> None:
@@ -191,13 +196,11 @@ class Observer:
 
     def _correct(self, time: float) -> None:
         zeroing, correction, was_touched = self._zeroing, self.correction, self.correction.touched
-        if refreshed := correction.update(time, zeroing.running or self.trusting):
-            self._model = self._in_root(
-                correction.for_placing()[1] if correction.touched else correction.model
-            )
-        if refreshed or correction.touched:
-            sensor = self._to_root @ correction.fast.passing @ self._to_root.T
-            self._noise = Noise(sensor, self._model, self.momentum.correlation_time)
+        refreshed = correction.update(time, zeroing.running or self.trusting)
+        if refreshed or correction.touched > was_touched:
+            self._describe()
+        elif correction.touched and self._varies:
+            self._noise = Noise(self._in_root(correction.fast.passing), *self._noise[1:])
         if (refreshed or correction.touched != was_touched) and not self.trusting:
             if loaded := abs(correction.load.borne[SLOW]) > _LOADED:
                 zeroing.trust()
@@ -209,13 +212,38 @@ class Observer:
             if zeroing.again:
                 self._attempt(zeroing.fault or ZEROING)
 
-    def _in_root(self, lasting: Array) -> Array:
-        """The table of channels that callers have is fixed, so one that was dropped may read anything."""
-        return np.matmul(self._to_root @ (lasting + self._dropped), self._to_root.T)
+    def _describe(self) -> None:
+        """Set what the observations share until the next step."""
+        correction = self.correction
+        model, passing = correction.model, None
+        if correction.touched:
+            self._undone, model, passing = correction.for_placing()
+            held = correction.load.inertia(correction.estimate.mean) if correction.load.active else None
+            self._load = held.lever.copy() if held and held.mass else None
+        self._varies = passing is None
+        sensor = self._in_root(correction.fast.passing if passing is None else passing)
+        self._noise = Noise(sensor, self._in_root(model + self._dropped), self.momentum.correlation_time)
+
+    def _in_root(self, covariance: Array) -> Array:
+        return self._to_root.dot(covariance).dot(self._to_root.T)
 
     def _believe(self) -> None:
         self.correction.live = self._live = self.judge.live
+        # The table of channels that callers have is fixed, so one that was dropped may read anything.
         self._dropped = np.diag(_ANYTHING**2 * (self.measured & ~self._live))
+
+
+@c.kernel
+def _residual_in_root(
+    placed: Array, to_root: Array, undone: Array, corrected: Array, raw: Array, touched: bool
+) -> None:
+    """During a touch, a share of the correction is `undone`."""
+    placed[:] = 0.0
+    for j, value in enumerate(corrected):
+        for k in range(len(raw) * touched):
+            value += undone[j, k] * (raw[k] - corrected[k])
+        for i in range(len(placed)):
+            placed[i] += to_root[i, j] * value
 
 
 def rehearse(arm: Arm, progress: Progress) -> None:

@@ -90,6 +90,18 @@ def whitening(covariance: Array, live: Array) -> Array:
 
 
 @c.inner_kernel
+def chi_square(white: Array, error: Array) -> float:
+    """`white` is from `whitening`."""
+    square = 0.0
+    for row in white:
+        total = 0.0
+        for i in range(len(error)):
+            total += row[i] * error[i]
+        square += total**2
+    return square
+
+
+@c.inner_kernel
 def _add_rows(total: Array, matrix: Array, rows: Array, weights: Array, count: int) -> None:
     """Add so many weighted rows, four at a time. BLAS would wake its threads for this, and they spin."""
     for n in range(0, count - 3, 4):

@@ -20,7 +20,7 @@ class Sustained:
         self._steps.clear()
 
     def add(self, slow: Measurement, steady: Array) -> Measurement | None:
-        """The mean, if there are enough steps. `steady` is the part of the passing noise that is no swing's."""
+        """The mean, if there are enough steps. `steady` is the passing noise without the swings."""
         passing = steady + (slow.passing - steady) / _STEPS**2
         self._steps.append((slow.residual / _STEPS, slow.regressor / _STEPS, passing / _STEPS))
         if len(self._steps) < _STEPS:

@@ -136,6 +136,7 @@ def pack(reading: Reading, message: Float64MultiArray) -> None:
             observation.residual,
             noise.sensor,
             noise.model,
+            *(() if observation.load is None else (observation.load,)),
         ):
             data.frombytes(values.tobytes())
     message.layout.data_offset = 0 if reading.pose is None else len(data)
@@ -154,13 +155,16 @@ def unpack(message: Float64MultiArray) -> Reading:
     observation, fingers = None, data[_HEAD : _HEAD + knuckles]
     if len(data) > _HEAD:
         values = np.frombuffer(data)[_HEAD + knuckles + 1 :]
-        sensor, model = values[2 * joints + channels :].reshape(2, channels, channels)
+        matrices = values[2 * joints + channels :]
+        (sensor, model), load = (
+            matrices[: 2 * channels**2].reshape(2, -1, channels),
+            matrices[2 * channels**2 :],
+        )
         position, lagged, residual = (
             values[:joints],
             values[joints : 2 * joints],
             values[2 * joints : 2 * joints + channels],
         )
-        observation = Observation(
-            time, position, lagged, residual, Noise(sensor, model, data[_HEAD + knuckles]), True
-        )
+        noise = Noise(sensor, model, data[_HEAD + knuckles])
+        observation = Observation(time, position, lagged, residual, noise, True, load if len(load) else None)
     return Reading(sec, nanosec, time, (joints, channels, knuckles), observation, pose, list(fingers))
