@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from contact_flow_filter.cache import keep, recall
@@ -36,7 +37,8 @@ class KernelCache(NullCache):
         self._sources = _digest(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # All that machine code needs. Numba's own cache loads the whole compiler, and SciPy with it.
+        rtsys.initialize(context)
         if (content := recall(self._name(signature, context))) is None:
             return None
         return CompileResult._rebuild(context, *pickle.loads(content))

@@ -52,7 +52,8 @@ def run_replay(bag: Bag, urdf: Urdf, settings: Settings, outputs: Outputs) -> No
             for moment in replayed(bag, estimator):
                 blindness.add(moment)
                 cautions.look(moment.time)
-                ids.update(contact.id for contact in moment.contacts)
+                for contact in moment.contacts:
+                    ids.add(contact.id)
                 for path, writer in writers:
                     try:
                         writer.add(moment)

@@ -121,7 +121,7 @@ def _cell(name: str) -> str:
 
 
 def _seconds(stamp: int) -> str:
-    return f"{stamp // 10**9}.{stamp % 10**9:09d}"
+    return "%d.%09d" % divmod(stamp, 10**9)  # noqa: UP031 (half the time)
 
 
 def as_text(name: str) -> str:

@@ -105,9 +105,12 @@ class Panel:
         step, self._time = min(max(time - self._time, 0.0), _LONGEST_STEP), time
         if self._idle and not contacts:
             return self.buttons
+        if not self.regions:
+            self._idle, self.buttons = not contacts, Buttons({}, {}, {}, list(contacts))
+            return self.buttons
         forces, excuses = [0.0] * len(self.regions), [list[int]() for _ in contacts]
         pushes: dict[int, tuple[int, float]] = {}
-        if contacts and self.regions:
+        if contacts:
             assert position is not None
             poses = self._patches.poses(position, mount, fingers or {})
             distances, along = self._patches.locate(np.array([c.position for c in contacts]), poses)

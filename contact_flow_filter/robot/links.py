@@ -1,5 +1,8 @@
 """Between the root link and the frames of the URDF's other links."""
 
+import numpy as np
+
+from contact_flow_filter import compiled as c
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.fingers import Shifts
 from contact_flow_filter.robot.kinematics import body_poses
@@ -10,9 +13,7 @@ def link_pose(
     arm: Arm, position: Array, mount: Array | None, link: str, fingers: Shifts | None = None
 ) -> Array:
     """In the root link; 4 by 4. `mount` is as `ContactEstimator.mount_pose`."""
-    body, in_body = arm.links[link]
-    if fingers and link in fingers:
-        in_body = fingers[link].dot(in_body)
+    body, in_body = _placed(arm, link, fingers)
     pose: Array = body_poses(*arm.chain, position)[body].dot(in_body)
     return pose if mount is None else mount.dot(pose)
 
@@ -22,6 +23,21 @@ def with_link_points(
 ) -> list[Contact]:
     located = []
     for contact in contacts:
-        pose = link_pose(arm, position, mount, contact.link, fingers)
-        located.append(contact._replace(point_in_link=(contact.position - pose[:3, 3]).dot(pose[:3, :3])))
+        point = contact.position if mount is None else (contact.position - mount[:3, 3]).dot(mount[:3, :3])
+        point = _in_link(*arm.chain, position, *_placed(arm, contact.link, fingers), point)
+        located.append(contact._replace(point_in_link=point))
     return located
+
+
+def _placed(arm: Arm, link: str, fingers: Shifts | None) -> tuple[int, Array]:
+    """A link's body, and its pose in that."""
+    body, in_body = arm.links[link]
+    return body, fingers[link].dot(in_body) if fingers and link in fingers else in_body
+
+
+@c.kernel
+def _in_link(
+    placements: Array, twists: Array, position: Array, body: int, in_body: Array, point: Array
+) -> Array:
+    pose = body_poses(placements, twists, position)[body]
+    return np.array(c.to_body(in_body, c.to_body(pose, c.vector(point))))
