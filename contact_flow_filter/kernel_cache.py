@@ -5,6 +5,7 @@ and keeps an index that two nodes can spoil by starting together. Here each sign
 """
 
 import hashlib
+import io
 import pickle
 import re
 import sys
@@ -29,6 +30,14 @@ _STORAGE = {_ROOT / f"{name}.py" for name in ("cache", "files", "kernel_cache")}
 _IMPORT = re.compile(rf"(?:from|import) {PACKAGE}\b([\w.]*)(?: import (\([^)]*|.*))?")
 
 
+class _Unpickler(pickle.Unpickler):
+    """Numba would import the module of each function that a kernel calls, for globals that it never reads."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return (lambda _, *rest: found(PACKAGE, *rest)) if name == "_rebuild_env" else found
+
+
 class KernelCache(NullCache):
     """Takes the place of a dispatcher's cache."""
 
@@ -41,7 +50,7 @@ class KernelCache(NullCache):
         rtsys.initialize(context)
         if (content := recall(self._name(signature, context))) is None:
             return None
-        return CompileResult._rebuild(context, *pickle.loads(content))
+        return CompileResult._rebuild(context, *_Unpickler(io.BytesIO(content)).load())
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # addresses, which hold only in this process

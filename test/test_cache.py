@@ -2,6 +2,8 @@ import ast
 import os
 import pwd
 import resource
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -43,6 +45,16 @@ def test_a_damaged_kernel_is_compiled_again(folder, damage):
     (path,) = folder.glob("kernels/*")
     path.write_bytes(damage(path.read_bytes()))
     assert [came_from_disk(), came_from_disk()] == [False, True]
+
+
+def test_a_kept_kernel_runs_without_the_compiler(folder, tmp_path):
+    (tmp_path / "start.py").write_text(
+        "import sys, numpy as np\nfrom contact_flow_filter.compiled import kernel\n"
+        "@kernel\ndef ranks(values):\n    return np.cumsum(values)\n"
+        "print(ranks(np.array([3.0, 1.0, 2.0])), 'numba.np.arraymath' in sys.modules)"
+    )
+    starts = [subprocess.check_output([sys.executable, tmp_path / "start.py"], text=True) for _ in range(2)]
+    assert starts == ["[3. 4. 6.] True\n", "[3. 4. 6.] False\n"]
 
 
 def test_a_cache_that_cannot_be_written_is_named_once(folder, caplog):
