@@ -64,6 +64,7 @@ setup(
     install_requires=[
         'backports.zstd>=1; python_version < "3.14"',
         "embreex>=2.17",
+        "llvmlite>=0.43",
         "matplotlib>=3.7",
         "mujoco>=3.3",
         "numba>=0.60",

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core.caching import NullCache
@@ -50,7 +51,14 @@ class KernelCache(NullCache):
         rtsys.initialize(context)
         if (content := recall(self._name(signature, context))) is None:
             return None
-        return CompileResult._rebuild(context, *_Unpickler(io.BytesIO(content)).load())
+        (name, kind, (code, bitcode)), function, *rest = _Unpickler(io.BytesIO(content)).load()
+        # Parsing the bitcode is half of the work, and only a caller that is still to be compiled needs it.
+        # To run the code, numba needs just the names of its entries.
+        entries = function.llvm_func_name, function.llvm_cpython_wrapper_name
+        names = llvm.parse_assembly("\n".join(f'@"{entry}" = global i8 0' for entry in entries))
+        result = CompileResult._rebuild(context, (name, kind, (code, names.as_bitcode())), function, *rest)
+        result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
+        return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # addresses, which hold only in this process

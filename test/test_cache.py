@@ -47,6 +47,13 @@ def test_a_damaged_kernel_is_compiled_again(folder, damage):
     assert [came_from_disk(), came_from_disk()] == [False, True]
 
 
+def test_a_new_kernel_can_call_one_that_was_kept(folder):
+    came_from_disk()
+    kept = compiled.kernel(double)
+    assert compiled.kernel(lambda x: kept(x) + 1, cache=False)(20) == 41
+    assert kept.stats.cache_hits
+
+
 def test_a_kept_kernel_runs_without_the_compiler(folder, tmp_path):
     (tmp_path / "start.py").write_text(
         "import sys, numpy as np\nfrom contact_flow_filter.compiled import kernel\n"
