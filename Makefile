@@ -1,5 +1,5 @@
 # Each target makes its own environment in .venv on first use.
-PYTHON ?= python3
+PYTHON ?= $(firstword $(shell command -v python$(file < .python-version)) python3)
 BIN := .venv/bin
 
 .PHONY: ros demo test lint docs benchmark
@@ -8,9 +8,11 @@ demo: .venv/core.done
 	$(BIN)/contact-flow-filter demo
 
 # With ROS sourced: the libraries that rosdep cannot give. colcon installs the package itself.
+# It needs ROS's own Python, so it starts outside this folder, where no .python-version applies.
+ros: PYTHON = python3
 ros:
 	$(if $(ROS_DISTRO),,$(error Source ROS first: source /opt/ros/jazzy/setup.bash))
-	$(PYTHON) -m venv --clear --system-site-packages .venv-ros
+	cd / && $(PYTHON) -m venv --clear --system-site-packages "$(CURDIR)/.venv-ros"
 	.venv-ros/bin/pip install --quiet .
 	.venv-ros/bin/pip uninstall --quiet --yes contact_flow_filter
 	rm -rf build/lib build/bdist.* contact_flow_filter.egg-info
@@ -37,7 +39,7 @@ benchmark: .venv/dev.done
 
 # On a ROS machine, rclpy comes from the sourced install and not from wheels.
 .venv/dev.done: .venv/core.done
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,train$(if $(ROS_DISTRO),,$(comma)ros)]'
+	$(BIN)/pip install --quiet --editable '.[dev,train$(if $(ROS_DISTRO),,$(comma)ros)]'
 	touch $@
 
 comma := ,

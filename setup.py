@@ -51,7 +51,7 @@ setup(
     version="0.3.0",
     description="Contacts on a robot arm, from its joint torque sensors and a base force/torque sensor",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.12",  # that of ROS 2 Jazzy
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={NAME: ["py.typed", "report/page.html", "report/*.js"]},
     data_files=[

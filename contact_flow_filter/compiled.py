@@ -5,14 +5,13 @@ Vectors are tuples here, which live in registers; arrays would be allocated.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from contact_flow_filter.kernel_cache import KernelCache
 from contact_flow_filter.values import Array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Vector = tuple[float, float, float]
 
 # Everything of fastmath but the assumption that no value is NaN or infinite.
@@ -24,7 +23,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function, cache: bool = True, **options: bool) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, cache: bool = True, **options: bool) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
     dispatcher = numba.njit(**_OPTIONS | options)(function)
     if cache:
@@ -32,7 +31,7 @@ def kernel(function: Function, cache: bool = True, **options: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that only kernels call, and that allocates nothing.
 
     It need not count references to its arrays, which is atomic and costs more than a small kernel's

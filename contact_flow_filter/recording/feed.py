@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from contact_flow_filter.errors import RecordingError
 from contact_flow_filter.observer.census import Census
@@ -15,12 +15,11 @@ from contact_flow_filter.robot.urdf import Urdf
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.values import Array, Fault, Observation
 
-Result = TypeVar("Result", covariant=True)
 _HOPELESS = 5000  # joint states from the start, none of them usable
 _SILENT = 0.25  # [s] after which the arm's driver counts as stopped
 
 
-class Receiver(Protocol[Result]):
+class Receiver[Result](Protocol):
     """A `ContactEstimator`, or an `Intake`."""
 
     @property
@@ -51,7 +50,7 @@ def observe(
     return feed(Intake(observer, arm, settings), arm, settings, messages)
 
 
-def feed(
+def feed[Result](
     receiver: Receiver[Result], arm: Arm, settings: Settings, messages: Iterable[Heard]
 ) -> Iterator[tuple[int, float, Result | Fault]]:
     """For each joint state of the arm: its stamp [ns], its time, and what `add_joints` made of it.
