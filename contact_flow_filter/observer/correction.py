@@ -184,7 +184,7 @@ class Correction:
             estimate.travel += travel
         measurements.step()
         self._allowance.move(self.activity)
-        measurements.bear(self.load.parameters(newest.mean), self.load.point_mass)
+        measurements.bear(self.load.borne_at(newest.mean))
         self.slow, recent = self._take(SLOW, trusting), self.estimate
         if before := self._unseen.step(self.slow, band[RESIDUAL], travel * (not self.touched)):
             self._history.take_back(before)
@@ -292,7 +292,8 @@ class Correction:
         self._mean = mean = self.estimate.present_mean
         forecast = forecast or self.estimate.forecast(self._measurements.lasting(self.fast, mean).regressor)
         self._lasting = self._allowance.around(self.estimate, forecast)
-        self._plain = self._lasting + self._allowance.plain + self._measurements.hidden_ringing(self.estimate)
+        self._plain = self._lasting + self._allowance.plain
+        self._measurements.add_hidden_ringing(self._plain, self.estimate)
         self._white = whitening(self._plain, self.live)
         self._onset.expect(self.fast, None if self.load.active else self._exactness.lasting)
         self.model = forecast.doubt + forecast.drift

@@ -64,8 +64,11 @@ class Allowance:
         return 1 + _unchecked(recent) * (self.threshold / TOUCH - 1)
 
     def around(self, estimate: Estimate, forecast: Forecast) -> Array:
-        total = _OVERCONFIDENCE * forecast.doubt + forecast.drift
-        _widen(total, estimate.at, self._floor, self.wrong_model(estimate), estimate.mean, estimate.drifted)
+        total, at = np.empty(forecast.doubt.shape), estimate.at
+        _widen(
+            total, forecast.doubt, forecast.drift, self._floor, self._wrong, _unchecked(estimate),
+            estimate.mean, estimate.drifted, at.stiction, at.joints,
+        )  # fmt: skip
         return total
 
 
@@ -74,13 +77,19 @@ def _unchecked(estimate: Estimate) -> float:
 
 
 @c.kernel
-def _widen(total: Array, at: Layout, floor: Array, wrong: Array, mean: Array, drifted: Array) -> None:
-    for i in range(at.channels):
-        total[i, i] += floor[i] + wrong[i]
-    stiction = mean[at.stiction : at.stiction + at.joints] * drifted[0, at.stiction : at.stiction + at.joints]
-    for i in range(at.joints):
-        for j in range(at.joints):
-            total[WRENCH + i, WRENCH + j] += _UNDOING * stiction[i] * stiction[j] * (1 + (i == j))
+def _widen(
+    total: Array, doubt: Array, drift: Array, floor: Array, wrong: Array, unchecked: float, mean: Array,
+    drifted: Array, stiction: int, joints: int,
+) -> None:  # fmt: skip
+    for i in range(len(total)):
+        for j in range(len(total)):
+            total[i, j] = _OVERCONFIDENCE * doubt[i, j] + drift[i, j]
+        total[i, i] += floor[i] + wrong[i] * unchecked**2
+    for i in range(joints):
+        for j in range(joints):
+            first, second = stiction + i, stiction + j
+            learnt = mean[first] * drifted[0, first] * mean[second] * drifted[0, second]
+            total[WRENCH + i, WRENCH + j] += _UNDOING * learnt * (1 + (i == j))
 
 
 @c.kernel

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from contact_flow_filter import compiled as c
 from contact_flow_filter.observer.error_model import Layout
 from contact_flow_filter.values import Array
 
@@ -27,16 +28,13 @@ class Exactness:
         self._exact, self._least = at.per_channel(*_EXACT) ** 2, at.per_channel(*_LEAST) ** 2
         self._error = np.zeros(at.channels)
         self._squares = np.ones(at.channels)  # [N², N²·m²] for each kind of channel of each sensor
-
-    @property
-    def lasting(self) -> Array | None:
+        self.lasting: Array | None = None
         """If the arm has proved exact, the covariance of the error that it may still have."""
-        return np.diag(_MARGIN * self._squares + self._least) if (self._squares < self._exact).all() else None
 
     def note(self, raw: Array, travel: float) -> None:
         """The uncorrected slow band of an untouched arm, which has moved so far since the last [rad]."""
-        self._error += (raw - self._error) / _STEPS
-        self._squares = np.maximum(self._squares * math.exp(-travel / _MEMORY), self._pool @ self._error**2)
+        exact = _note(self._error, self._squares, raw, self._pool, math.exp(-travel / _MEMORY), self._exact)
+        self.lasting = np.diag(_MARGIN * self._squares + self._least) if exact else None
 
     def narrow(self, lasting: Array) -> tuple[Array, Array]:
         """Fuse an error that has the covariance `lasting` with the news that it is small.
@@ -45,3 +43,17 @@ class Exactness:
         """
         undone = np.linalg.solve(lasting + np.diag(_MARGIN * self._squares + 1e-9), lasting).T
         return undone, lasting - undone @ lasting
+
+
+@c.kernel
+def _note(error: Array, squares: Array, raw: Array, pool: Array, kept: float, exact: Array) -> bool:
+    for i in range(len(raw)):
+        error[i] += (raw[i] - error[i]) / _STEPS
+    within = True
+    for i in range(len(raw)):
+        square = 0.0
+        for j in range(len(raw)):
+            square += pool[i, j] * error[j] ** 2
+        squares[i] = max(squares[i] * kept, square)
+        within &= squares[i] < exact[i]
+    return within

@@ -25,6 +25,7 @@ _SLIGHT_LAG = 0.02  # [N, N·m] that a known delay makes, as at the end of a pus
 _STILL = 0.02  # of `noise.activity`, which is 6 mrad/s
 _TAIL_DOUBT = 0.1  # of a touch's tail in the slow band: its first and last moments were not counted as felt
 _LEAST_COMPLIANCE = 3e-5  # [rad/(N·m)] that a test allows for: noisy efforts can make it seem less than it is
+_NO_MASS = np.zeros(4)
 
 
 class Measurement(NamedTuple):
@@ -72,12 +73,14 @@ class Measurements:
         self._rung: deque[Array] = deque([np.zeros((2, size))] * _LASTED[b.SLOW], _LASTED[b.SLOW])
         self._calm_steps = 0
         self.drift = Drift(at)
-        self._nominal, self._point_mass = dynamics.nominal, np.zeros(4)
+        self._nominal, self._point_mass = dynamics.nominal, _NO_MASS
 
-    def bear(self, parameters: Array, point_mass: Array) -> None:
+    def bear(self, load: tuple[Array, Array] | None) -> None:
         """A load that the dynamics lack. It adds to what the sensors bear, and swings with the arm."""
-        self._nominal, self._point_mass = self._dynamics.nominal.copy(), point_mass
-        self._nominal[-len(parameters) :] += parameters
+        self._nominal, self._point_mass = self._dynamics.nominal, _NO_MASS
+        if load:
+            self._nominal, (parameters, self._point_mass) = self._nominal.copy(), load
+            self._nominal[-len(parameters) :] += parameters
 
     def believe(self, live: Array) -> None:
         self.live[:] = live
@@ -117,14 +120,12 @@ class Measurements:
         regressor[:, at.compliance : at.gain] -= swings[:, self._dynamics.joints]
         return Measurement(fast.residual - (fast.regressor - regressor) @ mean, regressor, *fast[2:])
 
-    def hidden_ringing(self, estimate: Estimate) -> Array:
-        """The covariance of swings in the fast band that its sensors, or the learnt compliance, may miss."""
-        joints, block = self._dynamics.joints, slice(self._at.compliance, self._at.gain)
-        inertia = self._momentum.inertia[joints]
-        compliance = estimate.mean[block] ** 2 + estimate.covariance.diagonal()[block]
-        rung = np.maximum(self._lasted(b.FAST)[joints], 0.0)
-        swings = compliance * self._bands[b.FAST][b.HIDDEN, joints] + _LEAST_COMPLIANCE**2 * rung
-        return np.matmul(inertia.T * swings, inertia)
+    def add_hidden_ringing(self, covariance: Array, estimate: Estimate) -> None:
+        """Swings in the fast band that its sensors, or the learnt compliance, may miss."""
+        _add_hidden_ringing(
+            covariance, self._momentum.inertia, self._bands[b.FAST], self._lasted(b.FAST), estimate.mean,
+            estimate.covariance, self._at.compliance, self._at.joints,
+        )  # fmt: skip
 
     def _lasted(self, which: int) -> Array:
         rung: Array = self._bands[which][b.RINGING] if self.excited else self._rung[-_LASTED[which]][which]
@@ -136,6 +137,17 @@ class Measurements:
         covariance = np.empty_like(inertia)
         noise.fill_steady(covariance, self._at, self._bands[which], np.zeros(len(inertia)), levels, inertia)
         return covariance
+
+
+@c.kernel
+def _add_hidden_ringing(
+    covariance: Array, inertia: Array, band: Array, rung: Array, mean: Array, doubt: Array, first: int,
+    joints: int,
+) -> None:  # fmt: skip
+    for j in range(joints):
+        i, k = WRENCH + j, first + j
+        swing = (mean[k] ** 2 + doubt[k, k]) * band[b.HIDDEN, i] + _LEAST_COMPLIANCE**2 * max(rung[i], 0.0)
+        noise.add_along(covariance, inertia[i], swing)
 
 
 @c.kernel
@@ -154,10 +166,10 @@ def _measure(
             noise.add_along(inertia, along, point_mass[3])
     # A sensor's gain acts on a touch too. The slow band has only a touch's tail, which must teach no gain.
     for i in range(len(inertial)):
-        band[b.LOAD, i] = -band[b.FELT, i] * (which == b.FAST)
-    for k in range(len(nominal)):
-        for i in range(len(inertial)):
-            band[b.LOAD, i] += inertial[i, k] * nominal[k]
+        load = -band[b.FELT, i] * (which == b.FAST)
+        for k in range(len(nominal)):
+            load += inertial[i, k] * nominal[k]
+        band[b.LOAD, i] = load
     if which == b.SLOW:
         _leave_out_slight(at, band, inertia, mean)
     first = at.compliance - WRENCH

@@ -79,14 +79,12 @@ class Load:
         """The load has been declared, and is in the model."""
         self.borne, self.full, self._least, self.dropping = [0.0, 0.0], 0.0, 0.0, False
 
-    def parameters(self, mean: Array) -> Array:
-        """Of what is borne, as an addition to the last body's."""
-        return np.matmul(self._basis, self.borne[1] * mean[self._block])
-
-    @property
-    def point_mass(self) -> Array:
-        """The same, roughly: the grip in the last joint's link, and a mass."""
-        return np.append(self._grip, max(self.borne[1], 0.0))
+    def borne_at(self, mean: Array) -> tuple[Array, Array] | None:
+        """What is borne, if anything: as an addition to the last body's parameters; and roughly, as the
+        grip in the last joint's link and a mass."""
+        if not (mass := self.borne[1]):
+            return None
+        return self._basis @ (mass * mean[self._block]), np.append(self._grip, max(mass, 0.0))
 
     def inertia(self, mean: Array) -> pin.Inertia:
         """Of the whole load, in the last joint's link."""

@@ -14,16 +14,18 @@ _STEPS = 4  # make 0.1 s, a period of an arm's first mode
 
 class Sustained:
     def __init__(self) -> None:
-        self._steps: deque[tuple[Array, Array, Array]] = deque(maxlen=_STEPS)
+        self._steps: deque[tuple[Array, Array, Array, Array]] = deque(maxlen=_STEPS)
+        self._calm = _STEPS
 
     def clear(self) -> None:
         self._steps.clear()
 
     def add(self, slow: Measurement, steady: Array) -> Measurement | None:
-        """The mean, if there are enough steps. `steady` is the passing noise without the swings."""
-        passing = steady + (slow.passing - steady) / _STEPS**2
-        self._steps.append((slow.residual / _STEPS, slow.regressor / _STEPS, passing / _STEPS))
-        if len(self._steps) < _STEPS:
+        """The mean, if there are enough steps, and swings have outweighed the `steady` noise in any."""
+        swings = slow.passing - steady
+        self._steps.append((slow.residual, slow.regressor.copy(), steady, swings))
+        self._calm = 0 if (swings - steady).diagonal().dot(slow.live) > 0 else self._calm + 1
+        if not self._calm < _STEPS == len(self._steps):
             return None
-        residual, regressor, passing = (sum(rest, first) for first, *rest in zip(*self._steps, strict=True))
-        return Measurement(residual, regressor, passing, *slow[3:])
+        residual, regressor, steady, swings = (sum(part) / _STEPS for part in zip(*self._steps, strict=True))
+        return Measurement(residual, regressor, steady + swings / _STEPS**2, *slow[3:])
