@@ -43,7 +43,9 @@ def learn(
                 levels[:, b.SLOW], momentum.bands[b.SLOW], slow.ringing, momentum.inertia, white, miss
             )
     # Pushes too faint to feel must not pass for noise, and make the next ones fainter still.
-    for learnt, roughest in zip((levels[noise.VARIANCE], unmodelled[noise.VARIANCE]), _roughest(at), strict=True):
+    for learnt, roughest in zip(
+        (levels[noise.VARIANCE], unmodelled[noise.VARIANCE]), _roughest(at), strict=True
+    ):
         np.minimum(learnt, roughest, out=learnt)
     history.add(Estimate(at, mean, covariance, levels, unmodelled, newest.steps + 1))
 

@@ -57,9 +57,7 @@ class MomentumObserver:
         self._clock[_SINCE_RESTART] = self.felt[:] = 0
         self.settled = False
 
-    def update(
-        self, time: float, position: Array, velocity: Array, measured: Array, periods: c.Vector
-    ) -> None:
+    def update(self, time: float, position: Array, velocity: Array, measured: Array, periods: Array) -> None:
         """`measured` is what drives each coordinate, and `periods` are those of each sensor's values [s]."""
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
@@ -92,7 +90,7 @@ class MomentumObserver:
 @c.kernel
 def _advance(
     stages: Array, bands: Array, last_inertia: Array, jitter: Array, gains: Array, clock: Array,
-    corner: float, period: float, periods: c.Vector, inertia: Array, bias: Array, position: Array,
+    corner: float, period: float, periods: Array, inertia: Array, bias: Array, position: Array,
     velocity: Array, measured: Array,
 ) -> bool:  # fmt: skip
     last, now = stages[0], np.zeros_like(stages[0])

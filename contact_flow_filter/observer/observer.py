@@ -168,7 +168,7 @@ class Observer:
             self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
             self.setup_fault = self.setup_fault or self._shaking.fault
             fault = named or self.setup_fault or unsettled or self.correction.fault
-        self.stamp = time if fault and judge.time == before else judge.joints.timeline.stamp
+        self.stamp = time if fault and judge.time == before else judge.stamp
         return fault or self.observation()
 
     def observation(self) -> Observation:

@@ -1,11 +1,18 @@
-"""How a wrench sensor's clock relates to the joints'."""
+"""How a wrench sensor's clock relates to the joints'.
+
+The *lead* is how far the joints' newest stamp is ahead of a wrench's when that arrives. A steady lead is
+either another clock, and then the streams are paired by arrival; or a delay on the way, and then the stamps
+are right. A joint's torque decides, which the sensor measures too.
+"""
 
 import math
 from collections import deque
 
 import numpy as np
 
-from contact_flow_filter.streams.stamps import Timeline
+from contact_flow_filter import compiled as c
+from contact_flow_filter.streams.state import Record, record
+from contact_flow_filter.values import Array
 
 _BLOCK = 0.04  # [s] over which the lead is averaged
 _JITTER = 0.002  # [s] of transport, besides a period of the joints
@@ -14,86 +21,82 @@ _WINDOW = 0.5  # [s] of the two signals that are compared, and the largest lead 
 _CLEARLY = 3.0  # ratio of two misfits that decides between them
 
 
-class Clocks:
-    """The *lead* is how far the joints' newest stamp is ahead of a wrench's when that arrives.
+def clocks() -> Array:
+    return record(
+        offset=0.0,  # added to a wrench's stamp, it gives the joints' stamp of the same instant
+        known=False,
+        lead=math.nan,  # the last steady one
+        by_arrival=-1,  # until that is decided
+        comparing=0,  # blocks for which the torques have been compared; zero if they are not
+        breaks=0,
+        leads=0,  # in this block, which has the next four
+        total=0.0,
+        least=0.0,
+        most=0.0,
+        start=-math.inf,
+        last_mean=math.nan,
+    )
 
-    A steady lead is either another clock, and then the streams are paired by arrival; or a delay on the way,
-    and then the stamps are right. A joint's torque decides, which the sensor measures too.
-    """
 
-    def __init__(self, joints: Timeline, wrenches: Timeline) -> None:
-        self._joints, self._wrenches = joints, wrenches
-        self.offset = 0.0
-        """Added to a wrench's stamp, it gives the joints' stamp of the same instant."""
-        self.known = False
-        self.lead = math.nan
-        """The last steady one."""
-        self.comparing = False
-        """Whether `add_torque` is wanted."""
-        self._by_arrival: bool | None = None
-        self._breaks = 0
-        self._leads: list[float] = []
-        self._block_start, self._last_mean = -math.inf, math.nan
+@c.inner_kernel
+def update(clocks: Record, joints: Record, wrenches: Record) -> bool:
+    """Call it for each wrench, with both timelines. Returns whether those before it were placed wrongly."""
+    lead, slack, offset = joints.stamp - wrenches.stamp, _JITTER + joints.period, clocks.offset
+    if not math.isfinite(lead):
+        return False
+    expected = offset if math.isnan(clocks.lead) else clocks.lead
+    if joints.breaks + wrenches.breaks != clocks.breaks:
+        clocks.breaks = joints.breaks + wrenches.breaks
+        if abs(lead - expected) > slack + joints.burst + wrenches.burst:
+            clocks.known, clocks.leads, clocks.last_mean = False, 0, math.nan
+    clocks.known |= abs(lead - expected) <= slack
+    if not clocks.leads:
+        clocks.start, clocks.total, clocks.least, clocks.most = wrenches.time, 0.0, lead, lead
+    clocks.leads, clocks.total = clocks.leads + 1, clocks.total + lead
+    clocks.least, clocks.most = min(clocks.least, lead), max(clocks.most, lead)
+    if wrenches.time - clocks.start > max(_BLOCK, joints.burst, wrenches.burst):
+        # Within a burst, only the last message arrives about when it was measured.
+        _end_block(clocks, clocks.total / clocks.leads + (joints.burst - wrenches.burst) / 2, slack)
+    return bool(abs(clocks.offset - offset) > slack)
+
+
+@c.inner_kernel
+def _end_block(clocks: Record, mean: float, slack: float) -> None:
+    steady, clocks.last_mean, clocks.leads = abs(mean - clocks.last_mean) < slack, mean, 0
+    if clocks.least - slack <= 0 <= clocks.most + slack and clocks.most - clocks.least < _WINDOW:
+        clocks.offset, clocks.lead, clocks.known, clocks.by_arrival, clocks.comparing = 0.0, 0.0, True, 0, 0
+    elif steady:
+        if clocks.by_arrival < 0:
+            clocks.by_arrival = not _TRANSPORT[0] < mean < _TRANSPORT[1]
+        elif not clocks.known or abs(mean) > _WINDOW:  # a clock was set
+            clocks.by_arrival, clocks.comparing = 1, 0
+        clocks.lead += (mean - clocks.lead) * 0.1
+        if not abs(mean - clocks.lead) < slack:
+            clocks.lead = mean
+        clocks.comparing = (clocks.comparing + 1) * (abs(mean) < _WINDOW)
+        clocks.offset, clocks.known = clocks.lead * clocks.by_arrival, True
+
+
+class Torques:
+    """One joint's torque by each of the two sensors, kept while the clocks are `comparing`."""
+
+    def __init__(self) -> None:
         self._torques: tuple[deque[tuple[float, float]], ...] = deque(maxlen=4096), deque(maxlen=4096)
         self._misfits = np.zeros(2)  # by stamps, and by arrival
 
-    def update(self) -> bool:
-        """Call it for each wrench. Returns whether the wrenches before it were placed wrongly."""
-        joints, wrenches, offset = self._joints, self._wrenches, self.offset
-        lead, slack = joints.stamp - wrenches.stamp, _JITTER + joints.period
-        if not math.isfinite(lead):
-            return False
-        expected = offset if math.isnan(self.lead) else self.lead
-        if joints.breaks + wrenches.breaks != self._breaks:
-            self._breaks = joints.breaks + wrenches.breaks
-            if abs(lead - expected) > slack + joints.burst + wrenches.burst:
-                self.known, self._leads, self._last_mean = False, [], math.nan
-        self.known |= abs(lead - expected) <= slack
-        if not self._leads:
-            self._block_start = wrenches.time
-        self._leads.append(lead)
-        if wrenches.time - self._block_start > max(_BLOCK, joints.burst, wrenches.burst):
-            self._end_block(slack)
-        return abs(self.offset - offset) > slack
-
-    def add_torque(self, from_wrench: bool, stamp: float, torque: float) -> None:
-        """That joint's torque, as one of the two sensors has it."""
+    def add(self, from_wrench: bool, stamp: float, torque: float) -> None:
         self._torques[from_wrench].append((stamp, torque))
 
-    def _end_block(self, slack: float) -> None:
-        leads, self._leads = self._leads, []
-        # Within a burst, only the last message arrives about when it was measured.
-        mean = sum(leads) / len(leads) + (self._joints.burst - self._wrenches.burst) / 2
-        steady, self._last_mean = abs(mean - self._last_mean) < slack, mean
-        if min(leads) - slack <= 0 <= max(leads) + slack and max(leads) - min(leads) < _WINDOW:
-            self.offset, self.lead, self.known, self._by_arrival = 0.0, 0.0, True, False
-            self._compare(False)
-        elif steady:
-            if self._by_arrival is None:
-                self._by_arrival = not _TRANSPORT[0] < mean < _TRANSPORT[1]
-            elif not self.known or abs(mean) > _WINDOW:  # a clock was set
-                self._by_arrival = True
-                self._compare(False)
-            self.lead += (mean - self.lead) * 0.1
-            if not abs(mean - self.lead) < slack:
-                self.lead = mean
-            self._compare(abs(mean) < _WINDOW)
-            self.offset, self.known = self.lead * self._by_arrival, True
-
-    def _compare(self, wanted: bool) -> None:
-        self.comparing = wanted
-        if not wanted:
-            self._misfits[:] = 0.0
-            for torques in self._torques:
-                torques.clear()
-            return
+    def decide(self, clocks: Record) -> None:
+        """Call it after each block. The verdict holds from the next."""
+        lead = float(clocks.lead)
         for torques in self._torques:
-            while torques and not 0 <= torques[-1][0] - torques[0][0] <= _WINDOW + abs(self.lead):
+            while torques and not 0 <= torques[-1][0] - torques[0][0] <= _WINDOW + abs(lead):
                 torques.popleft()
         if min(map(len, self._torques)) < 8:
             return
         (joint_stamps, efforts), (stamps, moments) = (np.array(torques).T for torques in self._torques)
-        instants = stamps + np.array([[0.0], [self.lead]])
+        instants = stamps + np.array([[0.0], [lead]])
         covered = ((instants >= joint_stamps[0]) & (instants <= joint_stamps[-1])).all(axis=0)
         if covered.sum() < 8:
             return
@@ -102,4 +105,4 @@ class Clocks:
         errors = errors[:, len(errors[0]) % width :].reshape(2, -1, width).mean(axis=2)
         self._misfits += 0.3 * (errors.var(axis=1) + 1e-4 - self._misfits)
         if self._misfits.max() > _CLEARLY * self._misfits.min():
-            self._by_arrival = bool(self._misfits.argmin())
+            clocks.by_arrival = self._misfits.argmin()

@@ -20,7 +20,7 @@ def differences(joints: int) -> Array:
     return np.zeros((_CLOCK + 1, max(joints, _ROUGHNESS + 2)))
 
 
-@c.kernel
+@c.inner_kernel
 def difference(state: Array, halfway: Array, sample: Array, before: Array, time: float, gap: float) -> None:
     """Fill the sample between two that are `gap` apart: a difference is the velocity halfway."""
     clock, joints = state[_CLOCK], len(sample) // 3
@@ -32,8 +32,8 @@ def difference(state: Array, halfway: Array, sample: Array, before: Array, time:
     even = max(ticks * clock[_PERIOD] + 2 * (2 * count - 1) / (count * (count + 1)) * late, gap / 100)
     clock[_PERIOD] += 6 / (count * (count + 1)) * late / ticks
     clock[_TIME], clock[_COUNT] = clock[_TIME] + even, count
-    for which, period in enumerate((gap, even)):
-        kink = 0.0
+    for which in (_STAMPED, _EVEN):
+        period, kink = even if which == _EVEN else gap, 0.0
         for j in range(joints):
             velocity = (sample[j] - before[j]) / period
             kink, state[which, j] = kink + (velocity - state[which, j]) ** 2, velocity

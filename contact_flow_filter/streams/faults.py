@@ -7,6 +7,10 @@ from contact_flow_filter.values import Fault
 AXES = "force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z"
 _FAST_TOPIC = "set topics.joint_states to the driver's own fast topic, such as franka/joint_states"
 
+NONE, PASSING, OVERDUE, STUCK, SLOW, HELD, BAD, ZERO, MISSING, LATE = range(10)
+FROZEN, EFFORTS_FROZEN, POSITION_FROZEN = range(10, 13)
+"""The troubles that kernels tell of. Overdue values are too old to answer by, but not yet frozen."""
+
 SETTLING = Fault("settling", "The input was interrupted; the observer is settling.")
 STUCK_STAMPS = Fault(
     "stuck_stamps", "The joint states' stamps do not advance. Have the driver stamp each one."
@@ -30,6 +34,7 @@ ERRATIC_JOINTS = Fault(
     "The joint states keep breaking off or jumping. Stop any second publisher on that topic, "
     "and check the driver's connection.",
 )
+OF_JOINTS = {STUCK: STUCK_STAMPS, ZERO: ZERO_EFFORT, FROZEN: FROZEN_JOINTS, EFFORTS_FROZEN: FROZEN_EFFORTS}
 
 
 def bad_values(field: str, names: Sequence[str]) -> Fault:

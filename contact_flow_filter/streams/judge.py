@@ -12,9 +12,11 @@ from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import measured_channels
 from contact_flow_filter.robot.urdf import pose_from
 from contact_flow_filter.settings import Settings
-from contact_flow_filter.streams import faults
-from contact_flow_filter.streams.joints import JointStream
+from contact_flow_filter.streams import faults, pairing
+from contact_flow_filter.streams.joints import FIRST, TIME, JointStream
+from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.pairing import PairedWrench
+from contact_flow_filter.streams.state import Record, rows_of
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _SPARE = 2  # channels that may be dropped, as long as the base's three forces feel every push
@@ -23,6 +25,8 @@ _MOMENT = 1.0  # [s] a trouble that lasts longer is not passing
 
 
 class Sample(NamedTuple):
+    """Its arrays are overwritten by the next."""
+
     time: float
     """On a clock that never goes back."""
     position: Array
@@ -39,33 +43,28 @@ class Judge:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         self._effort_sign, self._count = float(settings.effort_sign), arm.joint_count
         self.joints = JointStream(arm, settings)
-        self.base = _base(arm, settings, self.joints) if settings.use_base_wrench else None
-        self.wrist = None if arm.wrist_pose is None else _wrist(arm, settings, self.joints)
-        self._wrenches = [sensor for sensor in (self.base, self.wrist) if sensor]
-        self._dead = [0] * (1 + len(self._wrenches))
-        self._started = self._troubled = math.inf
-        self._given = -math.inf
+        places = [_base] * settings.use_base_wrench + [_wrist] * (arm.wrist_pose is not None)
+        self._sensors = np.repeat(pairing.sensor(), len(places))
+        self._wrenches = [
+            place(arm, settings, state, self.joints.state)
+            for place, state in zip(places, rows_of(self._sensors), strict=True)
+        ]
+        self.base = self._wrenches[0] if settings.use_base_wrench else None
+        self.wrist = None if arm.wrist_pose is None else self._wrenches[-1]
+        self._dead, self._started, self._troubled, self._given = 0, math.inf, math.inf, -math.inf
+        self._tared: tuple[float, Fault | None] = -math.inf, None
         self.dropped: Fault | None = None
         """What is wrong with the measured channels that are not `live`."""
-        self._fatal, self._broken = False, True
-        self.time = -math.inf
-        """Of the newest joint sample, on the clock of the `Sample`s."""
+        self._fatal = False
+        self.time = self.stamp = -math.inf
+        """Of the newest joint sample: on the clock of the `Sample`s, and as repaired on the driver's."""
+        self.patience = stale_after(0.0)
+        """How far the newest `Sample` may be behind `time` [s]."""
+        self.periods = np.zeros(3)
+        """Of the base's, the joints' and the wrist's values [s]; zero where they are the samples' own."""
         self._measured = self.live = measured_channels(arm, settings)
         """Which of `all_channels` are measured, and can be believed. A change makes a new array."""
-
-    @property
-    def patience(self) -> float:
-        """How far the newest `Sample` may be behind `time` [s]."""
-        stale, burst = self.joints.stale_after, 0.0
-        for sensor in self._wrenches:
-            stale, burst = max(stale, sensor.stream.stale_after), max(burst, sensor.stream.timeline.burst)
-        return stale + burst + self.joints.timeline.burst
-
-    @property
-    def periods(self) -> tuple[float, float, float]:
-        """Of the base's, the joints' and the wrist's values [s]; zero where they are the samples' own."""
-        base, wrist = self.base, self.wrist
-        return base.stream.period if base else 0.0, 0.0, wrist.stream.period if wrist else 0.0
+        self._sample = np.zeros(self._count), np.zeros(self._count), np.zeros(len(self.live))
 
     @property
     def notes(self) -> list[str]:
@@ -83,8 +82,8 @@ class Judge:
 
         If it is a tare, returns the variances which that adds to the sensor's biases.
         """
-        broken, doubt = sensor.add(stamp, wrench, touched)
-        self._broken |= broken
+        if (doubt := sensor.add(stamp, wrench, touched)) is not None:
+            self._tared = self.time, sensor.said.tared
         return doubt
 
     def add_joints(
@@ -93,53 +92,39 @@ class Judge:
         """The fault, if the streams are of no use at present. If there is none, take what is `ready`."""
         joints = self.joints
         fault = joints.add(stamp, position, effort, velocity)
-        self.time = joints.timeline.time
-        if self._started == math.inf and self.time > -math.inf:
-            self._started = self.time
-        dead = [joints.dead]
+        self.time, self.stamp, self._started, self.patience, dead, troubled, trouble = _look(
+            joints.state, self._sensors, self._started, self.periods
+        )
         for sensor in self._wrenches:
-            dead.append(sensor.stream.dead)
-            if sensor.clocks.comparing and joints.has_efforts and effort is not None:
-                torque = self._effort_sign * effort[sensor.shared_joint]
-                sensor.clocks.add_torque(False, joints.timeline.stamp, torque)
-            if not fault or fault.passing:
-                fault = sensor.fault(self._started, self.patience) or fault
+            if sensor.torques and joints.has_efforts and effort is not None:
+                sensor.torques.add(False, self.stamp, self._effort_sign * effort[sensor.shared_joint])
+        if trouble and (not fault or fault.passing):
+            fault = self._wrenches[troubled].fault(trouble)
         if dead != self._dead:
             self._drop_channels(dead)
         if self._fatal and (not fault or fault.passing):
             fault = self.dropped
         if fault and not fault.passing:
-            joints.samples.clear()
+            joints.state["oldest"] = joints.state["end"]
             self._troubled = math.inf
         return fault
 
     def ready(self) -> Iterator[Sample]:
         """Each joint sample that is complete."""
-        samples, count, until = self.joints.samples, self._count, math.inf
-        for sensor in self._wrenches:
-            until = min(until, sensor.samples[-1][0] if sensor.samples else -math.inf)
-        while samples and samples[0][0] <= until:
-            time, sample, first = samples.popleft()
-            measured, gap = np.zeros(len(self.live)), time - self._given
-            self._broken |= first
-            for sensor in self._wrenches:
-                if not (around := sensor.around(time)):
-                    gap = 0.0
-                    break
-                _interpolate(measured[sensor.channels], sensor.to_support, *around)
-            if gap <= 0:
-                continue
-            broken = self._broken or gap > self.joints.stale_after
-            self._given, self._broken = time, False
-            np.multiply(sample[2 * count :], self._effort_sign, measured[WRENCH : WRENCH + count])
-            yield Sample(time, sample[:count], sample[count : 2 * count], measured, broken)
+        joints, sample, more = self.joints, self._sample, True
+        while more:
+            time, broken, more = _next(
+                joints.state, joints.queue, self._sensors, self._given, self._effort_sign, *sample
+            )
+            if time > self._given:
+                self._given = time
+                yield Sample(time, *sample, broken)
 
     def unsettled(self, settled: bool) -> Fault | None:
         """The fault of a caller that is not `settled`, or whose samples are old. If it lasts, its cause."""
         time = self.time
-        for sensor in self._wrenches:
-            if time - sensor.tared < _AFTER_TARE:
-                return sensor.said.tared
+        if time - self._tared[0] < _AFTER_TARE:
+            return self._tared[1]
         if settled and (time - self._given < 0.04 or time - self._given <= self.patience):
             self._troubled = math.inf
             return None
@@ -147,43 +132,87 @@ class Judge:
         if time - self._troubled < _MOMENT:
             return faults.SETTLING
         for sensor in self._wrenches:
-            if not sensor.clocks.known:
+            if not sensor.state.clocks.known:
                 return sensor.said.unsteady_clock
-            if time - sensor.broke < _MOMENT:
+            if time - sensor.state.broke < _MOMENT:
                 return sensor.said.erratic
         return faults.ERRATIC_JOINTS
 
-    def _drop_channels(self, dead: list[int]) -> None:
+    def _drop_channels(self, dead: int) -> None:
         self._dead, self.live = dead, self._measured.copy()
-        self.live[WRENCH : WRENCH + self._count] &= self.joints.dead >> np.arange(self._count) & 1 == 0
-        self.dropped = self.joints.dead_fault() if self.joints.dead else None
+        self.live[WRENCH : WRENCH + self._count] &= self.joints.state.dead >> np.arange(self._count) & 1 == 0
+        self.dropped = self.joints.dead_fault()
         for sensor in reversed(self._wrenches):
             self.live[sensor.channels] = ~sensor.spoilt()
-            self.dropped = sensor.stream.dead_fault() if sensor.stream.dead else self.dropped
+            self.dropped = sensor.dead_fault() or self.dropped
         # The arm's own sensors feel the tool too, so the wrist's axes are spare.
         lost = (self._measured & ~self.live)[: WRENCH + self._count].sum()
         suffice = not lost or (lost <= _SPARE and self.live[:3].all() and self.joints.has_efforts)
-        self._fatal, self._broken = not suffice, True
+        self._fatal, self.joints.state.interrupted = not suffice, True
 
 
-def _base(arm: Arm, settings: Settings, joints: JointStream) -> PairedWrench:
+def _base(arm: Arm, settings: Settings, state: Record, joints: Record) -> PairedWrench:
     sensor = arm.with_sensor_pose(settings).wrench_sensor
     pose, first = pose_from(np.array(sensor.xyz), np.array(sensor.rpy)), arm.chain.placements[0].copy()
     first[:3, 3] -= pose[:3, 3]
     # The support's wrench is the opposite of the load on the sensor.
-    to_support = -sensor.sign * np.kron(np.eye(2), pose[:3, :3])
+    state.to_support = -sensor.sign * np.kron(np.eye(2), pose[:3, :3])
     shared = 0, pin.SE3(first).action @ arm.chain.twists[0]
-    return PairedWrench(faults.BASE, slice(0, WRENCH), to_support, joints, shared)
+    return PairedWrench(faults.BASE, state, joints, shared)
 
 
-def _wrist(arm: Arm, settings: Settings, joints: JointStream) -> PairedWrench:
-    first, to_support = WRENCH + arm.joint_count, -settings.wrist_sensor.sign * np.eye(WRENCH)
+def _wrist(arm: Arm, settings: Settings, state: Record, joints: Record) -> PairedWrench:
+    state.first_channel, state.to_support = (
+        WRENCH + arm.joint_count,
+        -settings.wrist_sensor.sign * np.eye(WRENCH),
+    )
     shared = -1, pin.SE3(arm.wrist_pose).actionInverse @ arm.chain.twists[-1]
-    return PairedWrench(faults.WRIST, slice(first, first + WRENCH), to_support, joints, shared)
+    return PairedWrench(faults.WRIST, state, joints, shared)
 
 
 @c.kernel
-def _interpolate(measured: Array, to_support: Array, before: Array, after: Array, share: float) -> None:
-    for i in range(WRENCH):
-        for k in range(WRENCH):
-            measured[i] += to_support[i, k] * (before[k] + share * (after[k] - before[k]))
+def _look(
+    joints: Record, sensors: Array, started: float, periods: Array
+) -> tuple[float, float, float, float, int, int, int]:
+    """The time and the stamp; when the first joint state came; the patience; a bit for each dead channel;
+    and the wrench sensor with the gravest trouble, and that trouble."""
+    line, stale, burst, dead = joints.timeline, joints.stale_after, 0.0, joints.dead
+    started = line.time if started == math.inf and line.time > -math.inf else started
+    for k in range(len(sensors)):
+        stream = sensors[k].stream
+        stale, burst = max(stale, stale_after(stream.period)), max(burst, stream.timeline.burst)
+        periods[2 * (sensors[k].first_channel > 0)], dead = stream.period, dead << WRENCH | stream.dead
+    patience, troubled, trouble = stale + burst + line.burst, 0, faults.NONE
+    for k in range(len(sensors)):
+        found = pairing.trouble(sensors[k], joints, started, patience)
+        if found and trouble in (faults.NONE, faults.PASSING, faults.OVERDUE):
+            troubled, trouble = k, found
+    return line.time, line.stamp, started, patience, dead, troubled, trouble
+
+
+@c.kernel
+def _next(
+    joints: Record, queue: Array, sensors: Array, given: float, effort_sign: float, position: Array,
+    velocity: Array, measured: Array,
+) -> tuple[float, bool, bool]:  # fmt: skip
+    """Take the oldest joint sample, if it is complete. Returns its time, or minus infinity if it is of no
+    use; whether it follows a break; and whether another may be complete."""
+    row, count, until = queue[joints.oldest % len(queue)], len(position), math.inf
+    for k in range(len(sensors)):
+        until = min(until, pairing.newest_time(sensors[k]))
+    if joints.oldest == joints.end or row[TIME] > until:
+        return -math.inf, False, False
+    joints.oldest, time, useful = joints.oldest + 1, row[TIME], row[TIME] > given
+    joints.interrupted |= row[FIRST] > 0
+    for k in range(len(sensors)):
+        useful &= pairing.interpolate(sensors[k], time, measured)
+    for j in range(count):
+        position[j], velocity[j], measured[WRENCH + j] = (
+            row[j],
+            row[count + j],
+            effort_sign * row[2 * count + j],
+        )
+    broken = joints.interrupted or time - given > joints.stale_after
+    joints.interrupted &= not useful
+    more = joints.oldest < joints.end and queue[joints.oldest % len(queue), TIME] <= until
+    return time if useful else -math.inf, broken, more

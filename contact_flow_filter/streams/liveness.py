@@ -10,7 +10,9 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.streams.pace import Pace
+from contact_flow_filter.streams import faults
+from contact_flow_filter.streams.pace import catching_up
+from contact_flow_filter.streams.state import Record
 from contact_flow_filter.values import Array
 
 VALUE, DEAD, _PEAK, _STEP, _BEND, _QUANTUM, _SIZE, _DITHER, _CHANGES, _REPEATS, _RUN, _HELD, _STOP = range(13)
@@ -30,8 +32,12 @@ def watch(channels: int) -> Array:
     return state
 
 
+@c.inner_kernel
 def has_changed(state: Array) -> bool:
-    return bool(state[_CHANGES].any())
+    changes = 0.0
+    for i in range(state.shape[1]):
+        changes += state[_CHANGES, i]
+    return changes > 0
 
 
 def clips(state: Array, channel: int) -> bool:
@@ -99,17 +105,15 @@ def _dithers(state: Array, i: int) -> bool:
     return bool(state[_CHANGES, i] > 3 and state[_DITHER, i] > 0.3 and _coarseness(state, i) < 0.9)
 
 
-class Freshness(Pace):
-    """The pace of a sensor's new values, which may be slower than that of its messages."""
-
-    def __init__(self) -> None:
-        super().__init__(SLOWEST)
-
-    def overdue(self, time: float, message_period: float) -> bool:
-        """Whether the newest values are too old to answer by."""
-        age = time - self.time
-        return age > _SOONEST and age > max(min(6 * self.period, _LATEST), 2.5 * message_period)
-
-    def stopped(self, time: float, message_period: float) -> bool:
-        """Whether they are older than chance repeats explain."""
-        return time - self.time > 2 * _SOONEST + min(_CERTAIN * max(self.period - message_period, 0.0), 0.4)
+@c.inner_kernel
+def trouble(freshness: Record, timeline: Record) -> int:
+    """What is wrong with the pace of a stream's messages, or with the `freshness` of their values."""
+    age, period = timeline.time - freshness.time, timeline.period
+    if timeline.pace.slow:
+        return faults.PASSING if catching_up(timeline.pace) else faults.SLOW
+    if freshness.slow and age < 3 * freshness.period:
+        return faults.HELD
+    if not age > max(_SOONEST, min(6 * freshness.period, _LATEST), 2.5 * period):
+        return faults.NONE
+    by_chance = 2 * _SOONEST + min(_CERTAIN * max(freshness.period - period, 0.0), 0.4)
+    return faults.FROZEN if age > by_chance else faults.OVERDUE

@@ -1,90 +1,137 @@
 """A wrench sensor's stream, brought to the instants of the joint states."""
 
 import math
-from collections import deque
 
 import numpy as np
 
-from contact_flow_filter.streams import faults
-from contact_flow_filter.streams.clocks import Clocks
-from contact_flow_filter.streams.joints import JointStream
-from contact_flow_filter.streams.wrench import WrenchStream
-from contact_flow_filter.values import Array, Fault
+from contact_flow_filter import compiled as c
+from contact_flow_filter.streams import clocks, faults, liveness, outliers, wrench
+from contact_flow_filter.streams.pace import stale_after
+from contact_flow_filter.streams.state import Record, record
+from contact_flow_filter.values import WRENCH, Array, Fault
 
 _SILENT_SENSOR = 0.1  # [s] for which one sensor may never have changed while the other dithers
+_WAITING = 2048  # readings
+
+
+def sensor() -> Array:
+    return record(
+        stream=wrench.stream(),
+        clocks=clocks.clocks(),
+        first_channel=0,
+        to_support=np.eye(WRENCH),  # takes a reading to its channels
+        times=np.zeros(_WAITING),  # a ring of readings, on the joints' clock
+        readings=np.zeros((_WAITING, WRENCH)),
+        oldest=0,
+        end=0,
+        heard=-math.inf,  # when the last message came,
+        broke=-math.inf,  # and the last break
+    )
 
 
 class PairedWrench:
     def __init__(
-        self, said: faults.WrenchFaults, channels: slice, to_support: Array, joints: JointStream,
-        shared: tuple[int, Array],
-    ) -> None:  # fmt: skip
-        """`to_support` takes a reading to its channels. `shared` is a joint whose torque the sensor bears
-        too, and the row that takes those channels to it."""
-        self.said, self.channels, self.to_support, self._joints = said, channels, to_support, joints
-        self.shared_joint, self._to_joint = shared[0], shared[1] @ to_support
-        self.stream = WrenchStream(said)
-        self.clocks = Clocks(joints.timeline, self.stream.timeline)
-        self.samples: deque[tuple[float, Array]] = deque(maxlen=2048)
-        """On the joints' clock."""
-        self._heard = self.tared = self.broke = -math.inf
-        """When the last message, tare and break came."""
+        self, said: faults.WrenchFaults, state: Record, joints: Record, shared: tuple[int, Array]
+    ) -> None:
+        """`shared` is a joint whose torque the sensor bears too, and the row from its channels to that."""
+        self.said, self.state, self._joints = said, state, joints
+        self.channels = slice(int(state.first_channel), int(state.first_channel) + WRENCH)
+        self.shared_joint, self._to_joint = shared[0], shared[1] @ state.to_support
+        self.torques: clocks.Torques | None = None
+        """If the clocks are being compared."""
+        self._comparing = 0
 
     @property
     def notes(self) -> list[str]:
-        notes = [self.said.bursts] if self.stream.timeline.burst else []
-        return notes + [self.said.other_clock(-offset) for offset in [self.clocks.offset] if offset]
+        notes = [self.said.bursts] if self.state.stream.timeline.burst else []
+        return notes + [self.said.other_clock(-offset) for offset in [self.state.clocks.offset] if offset]
 
-    def add(self, stamp: float, wrench: Array, touched: bool) -> tuple[bool, Array | None]:
-        """Whether the samples before it cannot be continued; and the variances that a tare adds."""
-        stream, clocks, samples, timeline = self.stream, self.clocks, self.samples, self._joints.timeline
-        self._heard = now = timeline.time
-        if (restored := stream.add(stamp, wrench, touched)) is None:
-            return False, None
-        stamp = stream.timeline.stamp
-        broken = clocks.update() or stream.jumped or not clocks.known
-        if clocks.comparing:
-            clocks.add_torque(True, stamp, self._to_joint @ restored)
-        time = stamp + clocks.offset + timeline.shift
-        if broken or (samples and not 0 < time - samples[-1][0] <= stream.stale_after):
-            samples.clear()
-            self.broke = now
-        samples.append((time, restored))
-        if not stream.tared:
-            return broken, None
-        self.tared = now
-        return broken, self.to_support**2 @ (3 * stream.noise) ** 2
+    def add(self, stamp: float, reading: Array, touched: bool) -> Array | None:
+        """If it is a tare, returns the variances which that adds to the sensor's biases."""
+        state = self.state
+        stamp, tared, comparing, newest = _add(state, self._joints, stamp, reading, touched)
+        if comparing != self._comparing:
+            if self.torques and comparing > self._comparing:
+                self.torques.decide(state.clocks)
+            else:
+                self.torques = clocks.Torques() if comparing else None
+            self._comparing = comparing
+        if self.torques and newest >= 0:
+            self.torques.add(True, stamp, self._to_joint.dot(state["readings"][newest]))
+        return state.to_support**2 @ (3 * state.stream.gate[outliers.TYPICAL]) ** 2 if tared else None
 
-    def around(self, time: float) -> tuple[Array, Array, float] | None:
-        """The readings before and after a time that is not beyond the last, and its share of the way."""
-        samples = self.samples
-        while len(samples) > 1 and samples[1][0] <= time:
-            samples.popleft()
-        (start, before), (end, after) = samples[0], samples[len(samples) > 1]
-        return (
-            None if time < start else (before, after, (time - start) / (end - start) if end > start else 0.0)
-        )
+    def fault(self, trouble: int) -> Fault:
+        if trouble == faults.LATE:
+            return self.said.late(self.state.clocks.lead)
+        named = {faults.MISSING: self.said.missing, faults.EFFORTS_FROZEN: faults.FROZEN_EFFORTS}
+        return named.get(trouble) or wrench.fault_of(trouble, self.state.stream, self.said)
 
-    def fault(self, started: float, patience: float) -> Fault | None:
-        """`started` is when the first joint state came."""
-        joints, stream, clocks = self._joints, self.stream, self.clocks
-        time = joints.timeline.time
-        if time - self._heard > patience and time - started > patience:
-            # After a gap in the joint states, the wrench gets its time to come too.
-            return self.said.missing if time - joints.resumed > patience else faults.SETTLING
-        if fault := stream.fault():
-            return fault
-        if clocks.lead - clocks.offset > patience - 0.01:
-            return self.said.late(clocks.lead)
-        if time - started > _SILENT_SENSOR and joints.has_efforts and joints.dithers != stream.dithers:
-            if joints.dithers and not stream.has_changed and stream.period:
-                return self.said.frozen
-            if stream.dithers and not joints.has_changed:
-                return faults.FROZEN_EFFORTS
-        return None
+    def dead_fault(self) -> Fault | None:
+        return wrench.dead_fault(self.state.stream, self.said) if self.state.stream.dead else None
 
     def spoilt(self) -> Array:
         """Which of its channels a dead axis reaches."""
-        return np.array(
-            abs(self.to_support) @ (self.stream.dead >> np.arange(len(self.to_support)) & 1) > 0.01
-        )
+        return np.array(abs(self.state.to_support) @ (self.state.stream.dead >> np.arange(WRENCH) & 1) > 0.01)
+
+
+@c.kernel
+def _add(
+    sensor: Record, joints: Record, stamp: float, reading: Array, touched: bool
+) -> tuple[float, bool, int, int]:
+    """Its repaired stamp; whether it is a tare; `comparing`; and its place in the ring, or -1 if left out."""
+    stream, line = sensor.stream, joints.timeline
+    sensor.heard = line.time
+    if not wrench.believe(stream, stamp, reading, touched):
+        return stamp, False, sensor.clocks.comparing, -1
+    broken = clocks.update(sensor.clocks, line, stream.timeline) or stream.jumped or not sensor.clocks.known
+    time, waiting = stream.timeline.stamp + sensor.clocks.offset + line.shift, sensor.end > sensor.oldest
+    if broken or (waiting and not 0 < time - newest_time(sensor) <= stale_after(stream.period)):
+        sensor.oldest, sensor.broke = sensor.end, line.time
+    place, sensor.end = sensor.end % _WAITING, sensor.end + 1
+    sensor.times[place], sensor.oldest = time, max(sensor.oldest, sensor.end - _WAITING)
+    for i in range(WRENCH):
+        sensor.readings[place, i] = reading[i] + stream.tare.taken[i]
+    joints.interrupted |= broken
+    return stream.timeline.stamp, stream.tared, sensor.clocks.comparing, place
+
+
+@c.inner_kernel
+def newest_time(sensor: Record) -> float:
+    return float(sensor.times[(sensor.end - 1) % _WAITING]) if sensor.end > sensor.oldest else -math.inf
+
+
+@c.inner_kernel
+def interpolate(sensor: Record, time: float, measured: Array) -> bool:
+    """Fill its channels for a time that is not beyond the newest. Returns whether one was that early."""
+    while sensor.end - sensor.oldest > 1 and sensor.times[(sensor.oldest + 1) % _WAITING] <= time:
+        sensor.oldest += 1
+    before, after = sensor.oldest % _WAITING, min(sensor.oldest + 1, sensor.end - 1) % _WAITING
+    start, end = sensor.times[before], sensor.times[after]
+    share = (time - start) / (end - start) if end > start else 0.0
+    for i in range(WRENCH):
+        total = 0.0
+        for k in range(WRENCH):
+            first = sensor.readings[before, k]
+            total += sensor.to_support[i, k] * (first + share * (sensor.readings[after, k] - first))
+        measured[sensor.first_channel + i] = total
+    return bool(time >= start)
+
+
+@c.inner_kernel
+def trouble(sensor: Record, joints: Record, started: float, patience: float) -> int:
+    """`started` is when the first joint state came."""
+    stream, time = sensor.stream, joints.timeline.time
+    if time - sensor.heard > patience and time - started > patience:
+        # After a gap in the joint states, the wrench gets its time to come too.
+        return faults.MISSING if time - joints.resumed > patience else faults.PASSING
+    found = wrench.trouble(stream)
+    if found:
+        return found
+    if sensor.clocks.lead - sensor.clocks.offset > patience - 0.01:
+        return faults.LATE
+    if time - started > _SILENT_SENSOR and joints.has_efforts and joints.dithers != stream.dithers:
+        if joints.dithers and not liveness.has_changed(stream.watch) and stream.period:
+            return faults.FROZEN
+        if stream.dithers and not joints.has_changed:
+            return faults.EFFORTS_FROZEN
+    return faults.NONE

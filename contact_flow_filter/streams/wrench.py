@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.streams import faults, liveness, outliers
-from contact_flow_filter.streams.pace import stale_after
-from contact_flow_filter.streams.stamps import Timeline
-from contact_flow_filter.streams.tare import Tare
+from contact_flow_filter.streams import faults, liveness, outliers, stamps, tare
+from contact_flow_filter.streams.pace import pace, rate, stale_after, tick
+from contact_flow_filter.streams.state import Record, record
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _LEAST = 0.5, 0.05  # steps of force and moment that may be outliers
@@ -16,100 +15,84 @@ _HUGE = 500.0, 250.0  # and that no touch makes
 _RANGE = 5e4  # [N or N·m]
 
 
-class WrenchStream:
-    def __init__(self, said: faults.WrenchFaults) -> None:
-        self._said = said
-        self._gate = outliers.gate(np.repeat(_LEAST, 3), np.repeat(_HUGE, 3))
-        self._watch, self._tare = liveness.watch(WRENCH), Tare()
-        self._received = [math.nan] * WRENCH
-        self._before = np.zeros(WRENCH)
-        self._passed = -math.inf
-        self._bad: Fault | None = None
-        self.timeline, self.freshness = Timeline(), liveness.Freshness()
-        self.period, self.stale_after = 0.0, stale_after(0.0)
-        self.dithers = False
-        self.dead = 0
-        """A bit for each of the sensor's axes that is dead."""
-        self.tared = self.jumped = False
-        """Whether the last wrench that passed was a tare, or a step that nothing real makes."""
-
-    def add(self, stamp: float, wrench: Array, touched: bool) -> Array | None:
-        """The reading as it would be without any tare; None if it is no news, or is not believed."""
-        timeline, values = self.timeline, wrench.tolist()
-        duplicate, self._received = values == self._received, values
-        if not timeline.place(stamp, duplicate):
-            return None
-        if not math.hypot(*values) < _RANGE:
-            bad = [
-                axis for axis, value in zip(faults.AXES, values, strict=True) if not abs(value) < _RANGE / 3
-            ]
-            self._bad = self._said.bad(bad)
-            return None
-        self._bad = None
-        if self.dithers and (duplicate or not any(values)):
-            return None
-        time = timeline.time
-        # However long the gap, a step to zero across it may be a tare.
-        elapsed = time - self._passed if self._passed > -math.inf else 0.0
-        restored = np.empty(WRENCH)
-        verdict, at_zero, self.dithers, self.dead = _judge(
-            self._gate, self._watch, self._before, self._tare.taken, wrench, restored,
-            elapsed, min(elapsed, self.stale_after) / (self.period or 1.0),
-        )  # fmt: skip
-        self.freshness.tick(time)
-        self.period = max(timeline.period, self.freshness.period)
-        self.stale_after = stale_after(self.period)
-        if verdict == outliers.WITHHELD:
-            return None
-        self._passed, self.tared, self.jumped = time, False, verdict == outliers.JUMP
-        if verdict != outliers.PLAIN and self._tare.explains(
-            self._before, self._gate[outliers.SUSPECT], self.noise
-        ):
-            self.tared, self.jumped, restored = True, False, wrench + self._tare.taken
-        self._tare.note(at_zero, touched)
-        return restored
-
-    @property
-    def has_changed(self) -> bool:
-        return liveness.has_changed(self._watch)
-
-    @property
-    def noise(self) -> Array:
-        """The typical step of each axis from one sample to the next."""
-        return np.array(self._gate[outliers.TYPICAL])
-
-    def fault(self) -> Fault | None:
-        """What is wrong with the messages that do arrive."""
-        timeline, freshness = self.timeline, self.freshness
-        if timeline.stuck:
-            return self._said.stuck_stamps
-        if timeline.pace.slow:
-            return (
-                faults.SETTLING if timeline.pace.catching_up else self._said.slow(timeline.pace.rate, False)
-            )
-        if freshness.slow and timeline.time - freshness.time < 3 * freshness.period:
-            return self._said.slow(freshness.rate, True)
-        if not freshness.overdue(timeline.time, timeline.period):
-            return None
-        stopped = freshness.stopped(timeline.time, timeline.period)
-        return self._bad or (self._said.frozen if stopped else faults.SETTLING)
-
-    def dead_fault(self) -> Fault:
-        dead = [i for i in range(WRENCH) if self.dead >> i & 1]
-        saturated = all(liveness.clips(self._watch, i) for i in dead)
-        return self._said.dead([faults.AXES[i] for i in dead], saturated)
+def stream() -> Array:
+    return record(
+        timeline=stamps.timeline(),
+        freshness=pace(liveness.SLOWEST),
+        gate=outliers.gate(np.repeat(_LEAST, 3), np.repeat(_HUGE, 3)),
+        watch=liveness.watch(WRENCH),
+        tare=tare.tare(),
+        received=np.full(WRENCH, math.nan),
+        before=np.zeros(WRENCH),
+        passed=-math.inf,
+        period=0.0,
+        dithers=False,
+        bad=0,  # a bit for each axis that was out of range in the last message
+        dead=0,  # the same for those that are dead
+        tared=False,  # whether the last wrench that passed was a tare,
+        jumped=False,  # or a step that nothing real makes
+    )
 
 
-@c.kernel
-def _judge(
-    gate: Array, watch: Array, before: Array, taken: Array, wrench: Array, restored: Array,
-    elapsed: float, periods: float,
-) -> tuple[int, bool, bool, int]:  # fmt: skip
-    at_zero = True
+@c.inner_kernel
+def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
+    """Whether a reading is news, and is believed. Add `tare.taken` for what it would be without any tare."""
+    duplicate, square, bad, line = True, 0.0, 0, stream.timeline
     for i in range(WRENCH):
-        before[i], restored[i] = gate[outliers.LAST, i], wrench[i] + taken[i]
-        at_zero &= abs(wrench[i]) < 5 * gate[outliers.TYPICAL, i] + 1e-3
+        duplicate, stream.received[i] = duplicate and wrench[i] == stream.received[i], wrench[i]
+        square, bad = square + wrench[i] ** 2, bad | (not abs(wrench[i]) < _RANGE / 3) << i
+    if not stamps.place(line, stamp, duplicate):
+        return False
+    stream.bad = 0 if square < _RANGE**2 else bad
+    if stream.bad or (stream.dithers and (duplicate or square == 0)):
+        return False
+    # However long the gap, a step to zero across it may be a tare.
+    elapsed, gate, at_zero = (
+        line.time - stream.passed if stream.passed > -math.inf else 0.0,
+        stream.gate,
+        True,
+    )
+    for i in range(WRENCH):
+        stream.before[i] = gate[outliers.LAST, i]
+        at_zero &= abs(wrench[i]) < tare.noise_of(gate[outliers.TYPICAL, i])
+    periods = min(elapsed, stale_after(stream.period)) / (stream.period if stream.period else 1.0)
     verdict = outliers.screen(gate, wrench, 0, elapsed, periods)
-    values = watch[liveness.VALUE] if verdict == outliers.WITHHELD else wrench
-    _, dithers, dead = liveness.listen(watch, values, elapsed)
-    return verdict, at_zero, dithers, dead
+    values = stream.watch[liveness.VALUE] if verdict == outliers.WITHHELD else wrench
+    _, stream.dithers, stream.dead = liveness.listen(stream.watch, values, elapsed)
+    tick(stream.freshness, line.time)
+    stream.period = max(line.period, stream.freshness.period)
+    if verdict == outliers.WITHHELD:
+        return False
+    stream.tared = verdict != outliers.PLAIN and tare.explains(
+        stream.tare, stream.before, gate[outliers.SUSPECT], gate[outliers.TYPICAL]
+    )
+    stream.passed, stream.jumped = line.time, verdict == outliers.JUMP and not stream.tared
+    tare.note(stream.tare, at_zero, touched)
+    return True
+
+
+@c.inner_kernel
+def trouble(stream: Record) -> int:
+    """What is wrong with the messages that do arrive."""
+    if stamps.stuck(stream.timeline):
+        return faults.STUCK
+    found = liveness.trouble(stream.freshness, stream.timeline)
+    return faults.BAD if stream.bad and found in (faults.OVERDUE, faults.FROZEN) else found
+
+
+def fault_of(trouble: int, stream: Record, said: faults.WrenchFaults) -> Fault:
+    if trouble in (faults.SLOW, faults.HELD):
+        held = trouble == faults.HELD
+        return said.slow(rate(stream.freshness if held else stream.timeline.pace), held)
+    if trouble == faults.BAD:
+        return said.bad([faults.AXES[i] for i in _axes(stream.bad)])
+    return {faults.STUCK: said.stuck_stamps, faults.FROZEN: said.frozen}.get(trouble, faults.SETTLING)
+
+
+def dead_fault(stream: Record, said: faults.WrenchFaults) -> Fault:
+    dead = _axes(stream.dead)
+    return said.dead([faults.AXES[i] for i in dead], all(liveness.clips(stream.watch, i) for i in dead))
+
+
+def _axes(bits: int) -> list[int]:
+    return [i for i in range(WRENCH) if bits >> i & 1]

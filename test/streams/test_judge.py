@@ -1,5 +1,6 @@
 """The judge alone: what it repairs, what it names, and what it leaves in peace."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,9 @@ from contact_flow_filter import Settings
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import IDEAL, Installation
 from contact_flow_filter.streams.judge import Judge
-from contact_flow_filter.streams.stamps import Timeline
+from contact_flow_filter.streams.stamps import place
+from contact_flow_filter.streams.stamps import timeline as new_timeline
+from contact_flow_filter.streams.state import rows_of
 
 PUSH = Scenario(pushes=((0.2, 0.7),), length=1.0, move=1.5, ramp=0.005)
 FAST = replace(IDEAL, joint_rate=500)
@@ -32,7 +35,7 @@ def judged(arm, case, **settings):
             continue
         position, velocity, effort = joints.values[row].reshape(3, -1)
         if not (fault := judge.add_joints(joints.stamp[row], position, effort, velocity)):
-            passed += judge.ready()
+            passed += map(deepcopy, judge.ready())
         faults.append(fault or judge.unsettled(True))
         live.append(judge.live)
     return judge, passed, faults, np.array(live)
@@ -140,7 +143,7 @@ def test_another_clock_is_paired_by_arrival(arm, offset):
     case = case_of()
     case.wrench.stamp += offset
     judge = judged(arm, case)[0]
-    assert judge.base.clocks.offset == pytest.approx(-offset, abs=1e-4)
+    assert judge.base.state.clocks.offset == pytest.approx(-offset, abs=1e-4)
     assert "clock" in judge.notes[0]
 
 
@@ -148,7 +151,7 @@ def test_a_wrench_that_is_merely_late_keeps_its_stamps(arm):
     case = case_of()
     case.wrench.arrival += 0.02
     judge, passed, faults, _ = judged(arm, case)
-    assert (judge.base.clocks.offset, named(faults)) == (0.0, set())
+    assert (judge.base.state.clocks.offset, named(faults)) == (0.0, set())
     assert_like(passed, judged(arm, case_of())[1], 1e-9, since=1.0)
 
 
@@ -193,11 +196,11 @@ def test_a_vibration_that_the_sensor_barely_resolves_keeps_its_mean(arm):
 
 
 def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
-    timeline = Timeline()
+    timeline = rows_of(new_timeline())[0]
     for k in (*range(100), 110):
-        timeline.place(0.001 * k, False)
-    assert not timeline.place(0.110, True)
-    assert timeline.place(0.111, False)
+        place(timeline, 0.001 * k, False)
+    assert not place(timeline, 0.110, True)
+    assert place(timeline, 0.111, False)
     assert (timeline.stamp, timeline.burst) == (0.111, 0.0)
 
 
@@ -205,8 +208,8 @@ def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
 @pytest.mark.parametrize("spacing", [0.0, 1e-5])
 @pytest.mark.parametrize("onset", [0, 600])
 def test_bursts_are_spread_out(size, spacing, onset):
-    timeline, errors = Timeline(), []
+    timeline, errors = rows_of(new_timeline())[0], []
     for k in range(3000):
         stamp = 0.001 * k if k < onset else 0.001 * (k - k % size + size - 1) + spacing * (k % size)
-        errors.append(timeline.stamp - 0.001 * k if timeline.place(stamp, False) else np.inf)
+        errors.append(timeline.stamp - 0.001 * k if place(timeline, stamp, False) else np.inf)
     assert np.abs(errors[onset + 500 :]).max() < 0.0005
