@@ -295,7 +295,7 @@ class Correction:
         self._plain = self._lasting + self._allowance.plain
         self._measurements.add_hidden_ringing(self._plain, self.estimate)
         self._white = whitening(self._plain, self.live)
-        self._onset.expect(self.fast, None if self.load.active else self._exactness.lasting)
+        self._onset.expect(self.fast, None if self.touched or self.load.active else self._exactness.lasting)
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:

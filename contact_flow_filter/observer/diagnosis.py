@@ -73,18 +73,19 @@ class Diagnosis:
         if self._over:
             return
         band, self._time = self._momentum.bands[SLOW], time
-        self._lately.append(band[[LOAD, RESIDUAL], 3:] * correction.live[3:])
-        load, error = np.linalg.norm(self._lately[-1] - self._lately[0], axis=1)
-        push = self._pushed or self._sound or error > _SUDDEN * (load + 1)
-        self._pushed = correction.touched and not mismatch and push
+        self._lately.append(band.copy())
+        self._pushed = (
+            correction.touched and not mismatch and (self._pushed or self._sound or self._sudden(correction))
+        )
         if abs(band[POSITION] - self._pose).max() < _SPACING:
             return
         self._pose, self._moved = band[POSITION].copy(), time
         pose = band, correction.slow.regressor, self._momentum.weight(), correction.live
-        self._with_pushes.add(*pose)
-        if self._pushed:
-            if not self._cleared and self._with_pushes.poses < _MANY and not self._verdict:
+        if not self._cleared and self._with_pushes.poses < _MANY - 1 and not self._verdict:
+            self._with_pushes.add(*pose)
+            if self._pushed:
                 self.finding = self._find(self._with_pushes, ("friction",))[0] or self.finding
+        if self._pushed:
             return
         survey = self._survey
         survey.add(*pose)
@@ -106,6 +107,11 @@ class Diagnosis:
                     return DOUBT if self._time - self._moved < _PAUSE else finding.fault
                 return finding.fault if mismatch else general
         return self._verdict or general
+
+    def _sudden(self, correction: Correction) -> bool:
+        changes = (self._lately[-1] - self._lately[0])[[LOAD, RESIDUAL], 3:] * correction.live[3:]
+        load, error = np.linalg.norm(changes, axis=1)
+        return bool(error > _SUDDEN * (load + 1))
 
     def _weigh(self, may_restart: bool) -> None:
         finding, fits = self._find(self._survey)

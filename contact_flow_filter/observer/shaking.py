@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 
+from contact_flow_filter import compiled as c
 from contact_flow_filter.observer.correction import Correction
 from contact_flow_filter.observer.detector import shrunk
-from contact_flow_filter.values import WRENCH, Fault
+from contact_flow_filter.values import WRENCH, Array, Fault
 
 _BASE_MOVING = Fault(
     "base_moving",
@@ -34,16 +35,29 @@ class Shaking:
             self._score = max(self._score, 0.0)
             return
         error, fast = correction.residual, correction.fast
-        rows = np.flatnonzero(fast.live)
-        loads = fast.regressor[rows, correction.estimate.at.block("tilt")]
-        weighted = np.linalg.solve(
-            shrunk(correction.model, fast.passing, rows), np.column_stack([error[rows], loads])
-        )
-        shared, whole = error[rows] @ weighted[:, 1:], float(error[rows] @ weighted[:, 0])
-        explained = shared @ np.linalg.solve(loads.T @ weighted[:, 1:], shared)
+        loads = fast.regressor[:, correction.estimate.at.block("tilt")]
+        explained, whole, rows = _by_acceleration(error, loads, correction.model, fast.passing, fast.live)
         # Two pushes are often nearer to an acceleration than to one, but they do not fit it.
-        lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * len(rows))
+        lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * rows)
         earlier = self._score * (time - self._time < _MEMORY)
-        self._score, self._time = min(max(earlier + float(lead) + _FREEDOM, -_SURE), _SURE), time
+        self._score, self._time = min(max(earlier + lead + _FREEDOM, -_SURE), _SURE), time
         if self._score > _FREEDOM / 2:
             self.fault = _BASE_MOVING
+
+
+@c.kernel
+def _by_acceleration(
+    error: Array, loads: Array, lasting: Array, passing: Array, live: Array
+) -> tuple[float, float, int]:
+    """The chi-square that the three columns of `loads` explain; the whole; and the number of channels."""
+    rows = np.flatnonzero(live)
+    factor, columns, gram = shrunk(lasting, passing, rows), np.empty((4, len(rows))), np.zeros((4, 4))
+    c.cholesky(factor, len(rows))
+    for a in range(4):
+        for n, i in enumerate(rows):
+            columns[a, n] = loads[i, a] if a < 3 else error[i]
+        c.whiten(factor, columns[a], len(rows))
+        for b in range(a + 1):
+            for n in range(len(rows)):
+                gram[a, b] += columns[a, n] * columns[b, n]
+    return c.solve(gram, gram[3], 3), gram[3, 3], len(rows)

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, lu_factor, lu_solve
 
 from contact_flow_filter.observer import bands as b
 from contact_flow_filter.observer.error_model import UNTARED, Layout
@@ -18,6 +18,7 @@ from contact_flow_filter.values import WRENCH, Array
 # All that the model leaves out, on a worn arm in motion.
 _NOISE = 1.5, 0.5, 0.6  # [N, N·m, N·m]
 _SENSOR = 18  # the two blocks of the map from the true wrench to the measured one
+_AXES = np.eye(3)[:, :, None]
 
 
 class Fit(NamedTuple):
@@ -48,7 +49,7 @@ class Survey:
         load = band[b.MEASURED] + band[b.RESIDUAL]  # smoothed exactly as a wrong sensor's reading of it is
         inertial = regressor[:, at.block("inertial")].reshape(len(each), -1, BODY_PARAMETERS)
         on_joints, sensor = each[:, joints], np.zeros((len(each), _SENSOR))
-        forces, moments = (np.kron(np.eye(3), part) for part in (load[:3], load[3:WRENCH]))
+        forces, moments = (_AXES * load[:WRENCH].reshape(2, 1, 1, 3)).reshape(2, 3, 9)
         sensor[:3, :9], sensor[3:WRENCH, :9], sensor[3:WRENCH, 9:] = forces, moments, forces
         blocks = {
             "bias": each,
@@ -70,16 +71,13 @@ class Survey:
         block, mean, covariance = self._priors[name]
         gram, pull, total = self._normal[:-1, :-1], self._normal[:-1, -1], self._normal[-1, -1]
         left, gain = pull - gram @ mean, np.eye(len(mean)) + covariance @ gram
-        posterior = np.linalg.solve(gain, covariance)
-        misfit = total - mean @ (pull + left) - left @ posterior @ left
-        surprise = (misfit + np.linalg.slogdet(gain)[1]) / 2
-        return Fit(
-            name.partition(",")[0],
-            surprise,
-            misfit,
-            (mean + posterior @ left)[block],
-            posterior[block, block],
+        factor = lu_factor(gain, check_finite=False)
+        solved = lu_solve(
+            factor, np.column_stack([covariance @ left, covariance[:, block]]), check_finite=False
         )
+        misfit = total - mean @ (pull + left) - left @ solved[:, 0]
+        surprise = (misfit + np.log(abs(factor[0].diagonal())).sum()) / 2
+        return Fit(name.partition(",")[0], surprise, misfit, (mean + solved[:, 0])[block], solved[block, 1:])
 
     def fits(self) -> list[Fit]:
         """Of every set-up, the likeliest first."""

@@ -11,7 +11,7 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults, liveness, outliers, stamps, velocities
 from contact_flow_filter.streams.differences import difference, differences
 from contact_flow_filter.streams.pace import pace, rate, stale_after, tick
-from contact_flow_filter.streams.state import Record, record, rows_of
+from contact_flow_filter.streams.state import Record, fields_of, record
 from contact_flow_filter.values import Array, Fault
 
 TIME, FIRST = -2, -1
@@ -41,7 +41,8 @@ class JointStream:
         self._comparison = velocities.comparison(joints)
         self.queue = np.zeros((_WAITING, 3 * joints + 2))
         """A ring of the samples that have passed."""
-        (self.state,) = rows_of(_state(self.has_efforts, settings.observer.effort_cutoff))
+        self.record = _state(self.has_efforts, settings.observer.effort_cutoff)
+        self.state = fields_of(self.record)
         gate = outliers.gate(np.repeat(_LEAST, joints), np.repeat(_HUGE, joints))
         self._arrays = table, gate, liveness.watch(joints), self._comparison, differences(joints), self.queue
         self.position = np.zeros(joints)
@@ -55,7 +56,7 @@ class JointStream:
         positions[:], speeds[:] = position, math.nan if velocity is None else velocity
         efforts[:] = 0.0 if not self.has_efforts else math.nan if effort is None else effort
         unreal = self.has_efforts and not (efforts[0] or efforts.any()) and self._cannot_be_zero(position)
-        trouble, believed = _add(self.state, *self._arrays, stamp, bool(unreal))
+        trouble, believed = _add(self.record, *self._arrays, stamp, bool(unreal))
         if believed:
             self.position = position
         return self._fault(trouble) if trouble else None
@@ -137,10 +138,11 @@ def _state(has_efforts: bool, cutoff: float) -> Array:
 
 @c.kernel
 def _add(
-    state: Record, table: Array, gate: Array, watch: Array, comparison: Array, differenced: Array,
+    record: Array, table: Array, gate: Array, watch: Array, comparison: Array, differenced: Array,
     queue: Array, stamp: float, unreal: bool,
 ) -> tuple[int, bool]:  # fmt: skip
     """The trouble, and whether the sample was believed. `unreal` is whether efforts of zero must be false."""
+    state = record[0]
     line, believed, found = state.timeline, False, faults.NONE
     kind, duplicate = _sort_out(table[_SAMPLE], table[_RECEIVED], table[_RANGE])
     if kind == _ZERO and unreal:

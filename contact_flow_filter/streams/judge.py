@@ -16,7 +16,6 @@ from contact_flow_filter.streams import faults, pairing
 from contact_flow_filter.streams.joints import FIRST, TIME, JointStream
 from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.pairing import PairedWrench
-from contact_flow_filter.streams.state import Record, rows_of
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _SPARE = 2  # channels that may be dropped, as long as the base's three forces feel every push
@@ -46,8 +45,8 @@ class Judge:
         places = [_base] * settings.use_base_wrench + [_wrist] * (arm.wrist_pose is not None)
         self._sensors = np.repeat(pairing.sensor(), len(places))
         self._wrenches = [
-            place(arm, settings, state, self.joints.state)
-            for place, state in zip(places, rows_of(self._sensors), strict=True)
+            place(arm, settings, self._sensors[k : k + 1], self.joints.record)
+            for k, place in enumerate(places)
         ]
         self.base = self._wrenches[0] if settings.use_base_wrench else None
         self.wrist = None if arm.wrist_pose is None else self._wrenches[-1]
@@ -93,7 +92,7 @@ class Judge:
         joints = self.joints
         fault = joints.add(stamp, position, effort, velocity)
         self.time, self.stamp, self._started, self.patience, dead, troubled, trouble = _look(
-            joints.state, self._sensors, self._started, self.periods
+            joints.record, self._sensors, self._started, self.periods
         )
         for sensor in self._wrenches:
             if sensor.torques and joints.has_efforts and effort is not None:
@@ -105,7 +104,7 @@ class Judge:
         if self._fatal and (not fault or fault.passing):
             fault = self.dropped
         if fault and not fault.passing:
-            joints.state["oldest"] = joints.state["end"]
+            joints.state.oldest = joints.state.end
             self._troubled = math.inf
         return fault
 
@@ -114,7 +113,7 @@ class Judge:
         joints, sample, more = self.joints, self._sample, True
         while more:
             time, broken, more = _next(
-                joints.state, joints.queue, self._sensors, self._given, self._effort_sign, *sample
+                joints.record, joints.queue, self._sensors, self._given, self._effort_sign, *sample
             )
             if time > self._given:
                 self._given = time
@@ -151,31 +150,32 @@ class Judge:
         self._fatal, self.joints.state.interrupted = not suffice, True
 
 
-def _base(arm: Arm, settings: Settings, state: Record, joints: Record) -> PairedWrench:
+def _base(arm: Arm, settings: Settings, record: Array, joints: Array) -> PairedWrench:
     sensor = arm.with_sensor_pose(settings).wrench_sensor
     pose, first = pose_from(np.array(sensor.xyz), np.array(sensor.rpy)), arm.chain.placements[0].copy()
     first[:3, 3] -= pose[:3, 3]
     # The support's wrench is the opposite of the load on the sensor.
-    state.to_support = -sensor.sign * np.kron(np.eye(2), pose[:3, :3])
+    record["to_support"] = -sensor.sign * np.kron(np.eye(2), pose[:3, :3])
     shared = 0, pin.SE3(first).action @ arm.chain.twists[0]
-    return PairedWrench(faults.BASE, state, joints, shared)
+    return PairedWrench(faults.BASE, record, joints, shared)
 
 
-def _wrist(arm: Arm, settings: Settings, state: Record, joints: Record) -> PairedWrench:
-    state.first_channel, state.to_support = (
+def _wrist(arm: Arm, settings: Settings, record: Array, joints: Array) -> PairedWrench:
+    record["first_channel"], record["to_support"] = (
         WRENCH + arm.joint_count,
         -settings.wrist_sensor.sign * np.eye(WRENCH),
     )
     shared = -1, pin.SE3(arm.wrist_pose).actionInverse @ arm.chain.twists[-1]
-    return PairedWrench(faults.WRIST, state, joints, shared)
+    return PairedWrench(faults.WRIST, record, joints, shared)
 
 
 @c.kernel
 def _look(
-    joints: Record, sensors: Array, started: float, periods: Array
+    record: Array, sensors: Array, started: float, periods: Array
 ) -> tuple[float, float, float, float, int, int, int]:
     """The time and the stamp; when the first joint state came; the patience; a bit for each dead channel;
     and the wrench sensor with the gravest trouble, and that trouble."""
+    joints = record[0]
     line, stale, burst, dead = joints.timeline, joints.stale_after, 0.0, joints.dead
     started = line.time if started == math.inf and line.time > -math.inf else started
     for k in range(len(sensors)):
@@ -192,11 +192,12 @@ def _look(
 
 @c.kernel
 def _next(
-    joints: Record, queue: Array, sensors: Array, given: float, effort_sign: float, position: Array,
+    record: Array, queue: Array, sensors: Array, given: float, effort_sign: float, position: Array,
     velocity: Array, measured: Array,
 ) -> tuple[float, bool, bool]:  # fmt: skip
     """Take the oldest joint sample, if it is complete. Returns its time, or minus infinity if it is of no
     use; whether it follows a break; and whether another may be complete."""
+    joints = record[0]
     row, count, until = queue[joints.oldest % len(queue)], len(position), math.inf
     for k in range(len(sensors)):
         until = min(until, pairing.newest_time(sensors[k]))

@@ -7,7 +7,7 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.streams import clocks, faults, liveness, outliers, wrench
 from contact_flow_filter.streams.pace import stale_after
-from contact_flow_filter.streams.state import Record, record
+from contact_flow_filter.streams.state import Record, fields_of, record
 from contact_flow_filter.values import WRENCH, Array, Fault
 
 _SILENT_SENSOR = 0.1  # [s] for which one sensor may never have changed while the other dithers
@@ -31,10 +31,12 @@ def sensor() -> Array:
 
 class PairedWrench:
     def __init__(
-        self, said: faults.WrenchFaults, state: Record, joints: Record, shared: tuple[int, Array]
+        self, said: faults.WrenchFaults, record: Array, joints: Array, shared: tuple[int, Array]
     ) -> None:
         """`shared` is a joint whose torque the sensor bears too, and the row from its channels to that."""
-        self.said, self.state, self._joints = said, state, joints
+        self.said, self._records = said, (record, joints)
+        self.state = state = fields_of(record)
+        self._readings = state.readings
         self.channels = slice(int(state.first_channel), int(state.first_channel) + WRENCH)
         self.shared_joint, self._to_joint = shared[0], shared[1] @ state.to_support
         self.torques: clocks.Torques | None = None
@@ -49,7 +51,7 @@ class PairedWrench:
     def add(self, stamp: float, reading: Array, touched: bool) -> Array | None:
         """If it is a tare, returns the variances which that adds to the sensor's biases."""
         state = self.state
-        stamp, tared, comparing, newest = _add(state, self._joints, stamp, reading, touched)
+        stamp, tared, comparing, newest = _add(*self._records, stamp, reading, touched)
         if comparing != self._comparing:
             if self.torques and comparing > self._comparing:
                 self.torques.decide(state.clocks)
@@ -57,7 +59,7 @@ class PairedWrench:
                 self.torques = clocks.Torques() if comparing else None
             self._comparing = comparing
         if self.torques and newest >= 0:
-            self.torques.add(True, stamp, self._to_joint.dot(state["readings"][newest]))
+            self.torques.add(True, stamp, self._to_joint.dot(self._readings[newest]))
         return state.to_support**2 @ (3 * state.stream.gate[outliers.TYPICAL]) ** 2 if tared else None
 
     def fault(self, trouble: int) -> Fault:
@@ -76,9 +78,10 @@ class PairedWrench:
 
 @c.kernel
 def _add(
-    sensor: Record, joints: Record, stamp: float, reading: Array, touched: bool
+    record: Array, joint_record: Array, stamp: float, reading: Array, touched: bool
 ) -> tuple[float, bool, int, int]:
     """Its repaired stamp; whether it is a tare; `comparing`; and its place in the ring, or -1 if left out."""
+    sensor, joints = record[0], joint_record[0]
     stream, line = sensor.stream, joints.timeline
     sensor.heard = line.time
     if not wrench.believe(stream, stamp, reading, touched):

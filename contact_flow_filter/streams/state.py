@@ -1,6 +1,6 @@
 """The streams keep their state in records, so that one compiled call judges a whole message."""
 
-from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,18 @@ def record(**fields: Any) -> Array:
     """An array of one record, whose fields have the types, the shapes and the values of these."""
     values = {name: np.asarray(value) for name, value in fields.items()}
     kinds = [(name, value.dtype, () if value.dtype.names else value.shape) for name, value in values.items()]
-    made = np.zeros(1, np.dtype(kinds, align=True))
+    made = np.zeros(1, _dtype(*kinds))
     for name, value in values.items():
         made[name] = value
     return made
 
 
-def rows_of(records: Array) -> Sequence[Record]:
-    """Views, through which Python can read and write the fields."""
-    return list(records.view(np.recarray))
+@cache
+def _dtype(*kinds: Any) -> np.dtype[Any]:
+    """One object for each layout: numba knows that at once, but compares an equal one field by field."""
+    return np.dtype(list(kinds), align=True)
+
+
+def fields_of(record: Array) -> Record:
+    """A view for Python. A kernel takes the array itself, which is far quicker to pass."""
+    return record.view(np.recarray)[0]

@@ -14,7 +14,7 @@ from contact_flow_filter.simulation.simulator import IDEAL, Installation
 from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.stamps import place
 from contact_flow_filter.streams.stamps import timeline as new_timeline
-from contact_flow_filter.streams.state import rows_of
+from contact_flow_filter.streams.state import fields_of
 
 PUSH = Scenario(pushes=((0.2, 0.7),), length=1.0, move=1.5, ramp=0.005)
 FAST = replace(IDEAL, joint_rate=500)
@@ -196,7 +196,7 @@ def test_a_vibration_that_the_sensor_barely_resolves_keeps_its_mean(arm):
 
 
 def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
-    timeline = rows_of(new_timeline())[0]
+    timeline = fields_of(new_timeline())
     for k in (*range(100), 110):
         place(timeline, 0.001 * k, False)
     assert not place(timeline, 0.110, True)
@@ -208,7 +208,7 @@ def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
 @pytest.mark.parametrize("spacing", [0.0, 1e-5])
 @pytest.mark.parametrize("onset", [0, 600])
 def test_bursts_are_spread_out(size, spacing, onset):
-    timeline, errors = rows_of(new_timeline())[0], []
+    timeline, errors = fields_of(new_timeline()), []
     for k in range(3000):
         stamp = 0.001 * k if k < onset else 0.001 * (k - k % size + size - 1) + spacing * (k % size)
         errors.append(timeline.stamp - 0.001 * k if place(timeline, stamp, False) else np.inf)
