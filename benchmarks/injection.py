@@ -8,6 +8,7 @@ import numpy as np
 
 from contact_flow_filter.estimator import ContactEstimator
 from contact_flow_filter.observer.correction import FAINT_TOUCH
+from contact_flow_filter.observer.unseen import UNSEEN_CHANGE
 from contact_flow_filter.simulation.simulator import Sample
 from contact_flow_filter.values import Array, Fault
 
@@ -221,7 +222,7 @@ def play(case: Case, estimator: ContactEstimator) -> Answers:
         result = estimator.add_joints(joints.stamp[row], position, effort, velocity)
         times.append(joints.time[row])
         answers.append(-1 if isinstance(result, Fault) else len(result))
-        hesitant.append(result is FAINT_TOUCH)
+        hesitant.append(result is FAINT_TOUCH or result is UNSEEN_CHANGE)
         if isinstance(result, Fault) and not result.passing:
             faults.add(result)
         if len(times) % 50 == 0:

@@ -186,9 +186,9 @@ class Correction:
         self._allowance.move(self.activity)
         measurements.bear(self.load.borne_at(newest.mean))
         self.slow, recent = self._take(SLOW, trusting), self.estimate
-        if before := self._unseen.step(self.slow, band[RESIDUAL], travel * (not self.touched)):
+        if before := self._unseen.step(self.slow, band[RESIDUAL], self.fast, travel * (not self.touched)):
             self._history.take_back(before)
-            self._momentum.restart()  # or else the change's tail in the slow band would be learnt
+            self._momentum.count_as_felt(before.forecast(self.slow.regressor).mean)
             self.touched, self._time = False, -math.inf
             self._expect()
             return

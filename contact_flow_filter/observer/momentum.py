@@ -69,6 +69,10 @@ class MomentumObserver:
             self._corner, period, periods, inertia, bias, position, velocity, measured,
         )  # fmt: skip
 
+    def count_as_felt(self, untouched: Array) -> None:
+        """What the slow band holds beyond an `untouched` residual is the tail of a touch that has ended."""
+        self._stages[4:, b.FELT] = self._stages[4:, b.RESIDUAL] - untouched
+
     def first_noise(self) -> Array:
         """The covariance that white noise leaves in the residual of `first`."""
         share = self._corner * float(self._clock[_PERIOD])

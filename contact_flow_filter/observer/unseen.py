@@ -30,7 +30,7 @@ class UnseenChange:
         if not self.before and self._score(slow, slow.residual, estimate) > TOUCH:
             self.before, self._travel = estimate, 0.0
 
-    def step(self, slow: Measurement, whole: Array, travel: float) -> Estimate | None:
+    def step(self, slow: Measurement, whole: Array, fast: Measurement, travel: float) -> Estimate | None:
         """If the change has gone, returns the estimate to go back to.
 
         `whole` is the slow residual with any touch left in, and `travel` is untouched [rad].
@@ -38,12 +38,14 @@ class UnseenChange:
         if not (before := self.before):
             return None
         self._travel += travel
-        gone = self._score(slow, whole, before) < RELEASE
+        # The fast band tells sooner. It is held to the slow band's noise, so that no jolt passes for the end.
+        quick = self._score(fast._replace(passing=slow.passing), fast.residual, before)
+        gone = min(quick, self._score(slow, whole, before)) < RELEASE
         if gone or self._travel > _FOLLOWED:
             self.before = None
         return before if gone else None
 
-    def _score(self, slow: Measurement, residual: Array, estimate: Estimate) -> float:
-        forecast = estimate.forecast(slow.regressor)
+    def _score(self, seen: Measurement, residual: Array, estimate: Estimate) -> float:
+        forecast = estimate.forecast(seen.regressor)
         certain = forecast._replace(doubt=0 * forecast.doubt)
-        return slow.score(residual - forecast.mean, self._allowance.around(estimate, certain))
+        return seen.score(residual - forecast.mean, self._allowance.around(estimate, certain))

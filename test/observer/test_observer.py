@@ -66,6 +66,15 @@ def test_an_arm_that_has_moved_with_no_error_is_told_to_the_filter_as_exact(arm)
     assert doubt(replace(IDEAL, friction=0.4)) > 0.1
 
 
+@pytest.mark.parametrize("base_sensor", [True, False])
+def test_an_exact_arm_feels_a_push_before_the_fast_band_s_lag_is_over(arm, base_sensor):
+    samples = samples_of(TWO_PUSHES, 3)
+    results = observe(arm, samples, Settings(use_base_wrench=base_sensor))
+    touched = np.array([not isinstance(result, Fault) and result.touched for result in results])
+    starts = np.flatnonzero(np.diff([bool(sample.contacts) for sample in samples], prepend=False))[::2]
+    assert np.median([touched[start:].argmax() for start in starts]) < 10
+
+
 def test_a_sensor_that_is_turned_and_shifted_gives_the_same_residual(arm):
     pose = {"xyz": (0.02, -0.01, -0.05), "rpy": (3.1, 0.2, 1.0)}
     quiet = replace(IDEAL, noise=(1e-6, 1e-6, 0.05))
