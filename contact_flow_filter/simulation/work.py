@@ -42,8 +42,8 @@ def cruise(start: float, steady: float, stop: float) -> Array:
 
 def _move(way: Array, rng: np.random.Generator) -> Array:
     speed, far = between(0.1, FASTEST, rng), abs(way).max()
-    distance = min(far, speed * between(0.3, 3.0, rng))
-    time = np.maximum(_PEAK_SPEED * distance / speed, np.sqrt(_PEAK_ACCELERATION * distance / HARDEST))
+    distance = min(float(far), speed * between(0.3, 3.0, rng))
+    time = max(_PEAK_SPEED * distance / speed, np.sqrt(_PEAK_ACCELERATION * distance / HARDEST))
     return np.array(way * distance / far * smooth_step(ticks(time + 3 * PERIOD) / time))
 
 
