@@ -15,7 +15,7 @@ from contact_flow_filter.regions.definition import Region
 from contact_flow_filter.regions.panel import Buttons, Panel
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.fingers import Shifts
-from contact_flow_filter.robot.links import with_link_points
+from contact_flow_filter.robot.links import rehearse_links, with_link_points
 from contact_flow_filter.robot.mount import belief_in_root, contacts_in_root
 from contact_flow_filter.robot.posed_surface import PosedSurface
 from contact_flow_filter.robot.surface_cache import bare_surface, tooled
@@ -46,6 +46,7 @@ class ContactEstimator:
         self._panel = Panel.from_settings(self.arm, self.surface, settings.regions)
         self._fault: Fault | None = _NO_SAMPLE
         self._filter, _ = build_filter(self.arm, self._posed.surface, settings, False, progress)
+        rehearse_links(self.arm)
         self.observation: Observation | None = None
         """What the observer made of the last joint sample: the residual and its noise. None while blind."""
 

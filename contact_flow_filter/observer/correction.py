@@ -111,6 +111,7 @@ class Correction:
         for estimate in self._estimates():
             estimate.mean[block] += shift
             estimate.drifted[1, block] += variances
+        self._exactness = Exactness(self.estimate.at)  # it has to be proved again
         self._stepped = -math.inf
 
     def renew_load(self) -> None:
@@ -156,12 +157,19 @@ class Correction:
         matrix; the covariance of the lasting error; and that of the passing noise, unless it varies."""
         undone, model = self._exactness.narrow(self.model)
         model = model + self.load.doubt(self.fast, self._mean) if self.load.active else model
-        exact = not self.load.active and self._exactness.lasting is not None
-        return undone, model, self._measurements.steady(FAST, self.estimate) if exact else None
+        return undone, model, None if self._exact is None else self._measurements.steady(FAST, self.estimate)
+
+    def sharpest(self) -> tuple[Array, Array, Array]:
+        """The error that shows a touch soonest, and the covariances of what lasts and what passes in it."""
+        if (exact := self._exact) is None:
+            return self.residual, self.model, self.fast.passing
+        return self._momentum.first[RESIDUAL], exact, self._momentum.first_noise()
 
     def rehearse(self) -> None:
         """Call the kernels that only a touch would."""
         self._released()
+        self._onset.expect(self.fast, self._lasting)
+        self._onset.seen()
 
     def sensitivity(self, sudden: bool) -> tuple[Array, float]:
         """A push is felt if its chi-square under this covariance exceeds this threshold."""
@@ -169,6 +177,11 @@ class Correction:
         covariance = self._allowance.around(estimate, estimate.forecast(self.slow.regressor))
         covariance += self.slow.passing + np.diag(drift.bounds(estimate.unmodelled[VARIANCE])) * (not sudden)
         return covariance, 2 * self._allowance.threshold  # the arm's own error may be against it
+
+    @property
+    def _exact(self) -> Array | None:
+        """If the URDF alone fits the arm, the covariance of the error that it may still have."""
+        return None if self.load.active else self._exactness.lasting
 
     def _estimates(self) -> set[Estimate]:
         return {*self._history, self._unseen.before or self.estimate}
@@ -295,7 +308,7 @@ class Correction:
         self._plain = self._lasting + self._allowance.plain
         self._measurements.add_hidden_ringing(self._plain, self.estimate)
         self._white = whitening(self._plain, self.live)
-        self._onset.expect(self.fast, None if self.touched or self.load.active else self._exactness.lasting)
+        self._onset.expect(self.fast, None if self.touched else self._exact)
         self.model = forecast.doubt + forecast.drift
 
     def _judge(self, lasting: Array, threshold: float) -> bool:

@@ -211,6 +211,8 @@ class Observer:
                 self.diagnosis.update(time, correction, bool(zeroing.fault and not zeroing.fault.passing))
             if zeroing.again:
                 self._attempt(zeroing.fault or ZEROING)
+        elif self._shaking.fault:
+            self._shaking.look(correction)
 
     def _describe(self) -> None:
         """Set what the observations share until the next step."""

@@ -17,6 +17,7 @@ _BASE_MOVING = Fault(
     "The arm's base shakes or accelerates, which hides light touches. Stiffen its stand; or, if a rail or a "
     "lift carries it, put that in the URDF and publish its joint.",
 )
+_UNDECIDED = Fault("settling", "Something touches the arm, or its base moves.")
 _FREEDOM = 2.0  # chi-square that a contact's three further numbers explain of noise, in half of all cases
 _MISFIT = 0.02  # share of its chi-square that wrong masses leave unexplained
 _SURE = 6.0  # bound on the sum of the scores, so that the verdict can turn quickly
@@ -34,15 +35,25 @@ class Shaking:
         if not (correction.touched and correction.live[:3].all() and correction.live[WRENCH]):
             self._score = max(self._score, 0.0)
             return
-        error, fast = correction.residual, correction.fast
-        loads = fast.regressor[:, correction.estimate.at.block("tilt")]
-        explained, whole, rows = _by_acceleration(error, loads, correction.model, fast.passing, fast.live)
-        # Two pushes are often nearer to an acceleration than to one, but they do not fit it.
-        lead = explained - max(fast.score(error, correction.model), whole * (1 - _MISFIT) - 3 * rows)
         earlier = self._score * (time - self._time < _MEMORY)
-        self._score, self._time = min(max(earlier + lead + _FREEDOM, -_SURE), _SURE), time
+        self._score, self._time = min(max(earlier + _lead(correction) + _FREEDOM, -_SURE), _SURE), time
         if self._score > _FREEDOM / 2:
-            self.fault = _BASE_MOVING
+            self.fault = _BASE_MOVING if self._score == _SURE else _UNDECIDED
+
+    def look(self, correction: Correction) -> None:
+        """Call it at the other samples. A push that grows need not wait for the next step."""
+        if self.fault is _UNDECIDED and self._score + _lead(correction) < -_SURE:
+            self._score, self.fault = -_SURE, None
+
+
+def _lead(correction: Correction) -> float:
+    """By how much chi-square an acceleration explains the error better than contacts do."""
+    error, lasting, passing = correction.sharpest()
+    fast = correction.fast._replace(passing=passing)
+    loads = fast.regressor[:, correction.estimate.at.block("tilt")]
+    explained, whole, rows = _by_acceleration(error, loads, lasting, passing, fast.live)
+    # Two pushes are often nearer to an acceleration than to one, but they do not fit it.
+    return explained - max(fast.score(error, lasting), whole * (1 - _MISFIT) - 3 * rows)
 
 
 @c.kernel

@@ -29,7 +29,5 @@ class Sustained:
         self._calm = 0 if (swings - steady).diagonal().dot(slow.live) > 0 else self._calm + 1
         if not self._calm < _STEPS == len(self._steps):
             return None
-        residual, regressor, steady, swings = (
-            np.mean(part, axis=0) for part in zip(*self._steps, strict=True)
-        )
+        residual, regressor, steady, swings = (sum(part) / _STEPS for part in zip(*self._steps, strict=True))
         return Measurement(residual, regressor, steady + swings / _STEPS**2, *slow[3:])

@@ -29,6 +29,11 @@ def with_link_points(
     return located
 
 
+def rehearse_links(arm: Arm) -> None:
+    """Call the kernel, so that it is not left to compile at the first touch."""
+    _in_link(*arm.chain, np.zeros(arm.joint_count), *next(iter(arm.links.values())), np.zeros(3))
+
+
 def _placed(arm: Arm, link: str, fingers: Shifts | None) -> tuple[int, Array]:
     """A link's body, and its pose in that."""
     body, in_body = arm.links[link]

@@ -80,7 +80,7 @@ def test_a_base_that_moves_makes_no_lasting_phantom(arm, acceleration):
         load = dynamics.terms(s.position, 0 * s.position)[0][:, :3] @ [0.7, 0, 0.7] * acceleration(s.time)
         samples.append(s._replace(effort=s.effort + load[6:], wrench=s.wrench - load[:6]))
     results = run(samples)
-    assert fault_names(results) <= {"base_moving"}
+    assert fault_names(results) == {"base_moving"}
     false = [
         not s.contacts and isinstance(r, list) and len(r) > 0 for s, r in zip(samples, results, strict=True)
     ]

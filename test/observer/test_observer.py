@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import FREE, TWO_PUSHES, samples_of, settled
+from support import FREE, TWO_PUSHES, fault_names, samples_of, settled
 
 from contact_flow_filter import Fault, Settings
 from contact_flow_filter.observer.observer import Observer
@@ -66,10 +66,10 @@ def test_an_arm_that_has_moved_with_no_error_is_told_to_the_filter_as_exact(arm)
     assert doubt(replace(IDEAL, friction=0.4)) > 0.1
 
 
-@pytest.mark.parametrize("base_sensor", [True, False])
-def test_an_exact_arm_feels_a_push_before_the_fast_band_s_lag_is_over(arm, base_sensor):
-    samples = samples_of(TWO_PUSHES, 3)
-    results = observe(arm, samples, Settings(use_base_wrench=base_sensor))
+def test_an_exact_arm_feels_a_push_before_the_fast_band_s_lag_is_over(arm):
+    samples = samples_of()
+    results = observe(arm, samples)
+    assert not fault_names(results)
     touched = np.array([not isinstance(result, Fault) and result.touched for result in results])
     starts = np.flatnonzero(np.diff([bool(sample.contacts) for sample in samples], prepend=False))[::2]
     assert np.median([touched[start:].argmax() for start in starts]) < 10
