@@ -10,6 +10,7 @@ import math
 import multiprocessing
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -105,9 +106,10 @@ class Witness:
 def tallies(urdf: Path, samples: Iterable[Sample], sets: Sequence[str] = SENSORS[:2]) -> list[Tally]:
     """For each set of sensors."""
     witnesses = [Witness(urdf, sensors) for sensors in sets]
-    for sample in samples:
+    for batch in batched(samples, 5000):  # each estimator then stays in the processor's caches
         for witness in witnesses:
-            witness.add(sample)
+            for sample in batch:
+                witness.add(sample)
     return [witness.tally for witness in witnesses]
 
 

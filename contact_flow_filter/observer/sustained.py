@@ -5,8 +5,8 @@ swing is the second derivative of a small deflection, so its mean over n steps f
 """
 
 from collections import deque
-
-import numpy as np
+from functools import reduce
+from operator import add
 
 from contact_flow_filter.observer.measurement import Measurement
 from contact_flow_filter.values import Array
@@ -29,5 +29,7 @@ class Sustained:
         self._calm = 0 if (swings - steady).diagonal().dot(slow.live) > 0 else self._calm + 1
         if not self._calm < _STEPS == len(self._steps):
             return None
-        residual, regressor, steady, swings = (sum(part) / _STEPS for part in zip(*self._steps, strict=True))
+        residual, regressor, steady, swings = (
+            reduce(add, own) / _STEPS for own in zip(*self._steps, strict=True)
+        )
         return Measurement(residual, regressor, steady + swings / _STEPS**2, *slow[3:])
