@@ -22,9 +22,8 @@ def ddim_loss(network: FlowNetwork, batch: Batch) -> Tensor:
     start, time = network.tie(torch.randn_like(end), condition), torch.rand(len(rows), 1)
     sine, cosine = (f(math.pi / 2 * time[..., None]) for f in (torch.sin, torch.cos))
     velocity = network(cosine * start + sine * end, condition, time, 0 * time)
-    pairs = batch.bodies[:, 0] * network.body_count + batch.bodies[:, 1]
     return (velocity - cosine * end + sine * start).square().mean() + 0.2 * nn.functional.cross_entropy(
-        encoded.log_odds, pairs
+        encoded.log_odds, network.pair_of(batch.bodies)
     )
 
 
@@ -100,7 +99,7 @@ class OneFrameNetwork(FlowNetwork):
         scaled = (local - features.middles[:, None]) / features.spreads[:, None]
         cells = ((scaled / FIELD_REACH + 1) * (FIELD / 2)).floor().clamp(0, FIELD - 1)
         index = (cells @ features.strides).long() + FIELD**3 * torch.arange(self.body_count)[:, None]
-        return local, features.field[index, :3] - local
+        return local, features.faces[features.field[index], :3] - local
 
     def forward(self, state: Tensor, condition: "Posed", time: Tensor, step: Tensor) -> Tensor:
         ways = self.ways(state, condition.poses)[1] @ condition.poses[..., :3, :3].mT
@@ -123,7 +122,7 @@ class Posed:
 
 class OneFrameSampler(Sampler):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        *observation, _, normal = inputs
+        *observation, _, _, normal = inputs
         rows = torch.zeros(len(normal), dtype=torch.long)
         condition = self.network.condition(self.network.encode(*observation), rows, rows)
         state = self.integrate(normal, condition)

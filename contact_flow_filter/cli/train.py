@@ -19,7 +19,6 @@ from contact_flow_filter.settings import Settings
 from contact_flow_filter.simulation.sample_quality import score_source
 
 CHECKPOINT, MODEL = "checkpoint.safetensors", "model.onnx"
-_ODE_STEPS = 2
 
 
 def run_train(
@@ -52,11 +51,11 @@ def run_train(
     print(f"Training for '{arm.name}' on {training.device}. If this is stopped, the same command carries on.")
     training.run(60 * minutes, checkpoint, progress)
 
-    model = export.to_onnx(shortcut.Sampler(training.network, _ODE_STEPS), arrays)
+    model = export.to_onnx(shortcut.Sampler(training.network, shortcut.ODE_STEPS), arrays)
     record = {
         "size": size,
         "parameters": sum(parameter.numel() for parameter in training.network.parameters()),
-        "ode_steps": _ODE_STEPS,
+        "ode_steps": shortcut.ODE_STEPS,
         "minutes": round(training.seconds / 60, 1),
         "observations": training.observations,
         "device": training.device.type,

@@ -4,11 +4,14 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from contact_flow_filter.errors import ModelError
+import numpy as np
 
-FORMAT_VERSION = 1
+from contact_flow_filter.errors import ModelError
+from contact_flow_filter.values import WRENCH, Array
+
+FORMAT_VERSION = 2
 METADATA_KEY = "contact_flow_filter"
-INPUTS = ("poses", "residual", "noise", "has_wrench", "uniform", "normal")
+INPUTS = ("poses", "residual", "noise", "sensors", "two", "uniform", "normal")
 OUTPUTS = ("bodies", "points")
 
 
@@ -34,3 +37,10 @@ class ModelCard:
             return cls(**fields)
         except (ValueError, TypeError, KeyError) as error:
             raise ModelError(f"{source} is not a model from 'contact-flow-filter train'.") from error
+
+
+def as_version_1(inputs: dict[str, Array]) -> dict[str, Array]:
+    """Such a model needs joint torques. It knows their mean noise alone, and always may draw two contacts."""
+    variances = np.square(inputs["noise"][..., WRENCH:]).sum(axis=1)
+    kept = {name: inputs[name] for name in ("poses", "residual", "uniform", "normal")}
+    return kept | {"noise": np.sqrt(variances.mean(1, keepdims=True)), "has_wrench": inputs["sensors"][:, :1]}

@@ -1,6 +1,6 @@
 """Samples from a trained flow model.
 
-It reads the joint torques, and the base wrench if there is one. A wrist sensor enters as they are refined.
+It reads the base wrench and the joint torques, or either. A wrist sensor enters as they are refined.
 """
 
 import numpy as np
@@ -15,7 +15,8 @@ from contact_flow_filter.robot.kinematics import axis_frames
 from contact_flow_filter.robot.surface import Surface, nearby_face, onto_face
 from contact_flow_filter.values import WRENCH, Array
 
-_WIDENING = 1.3  # of the noise: two ODE steps give too narrow a cloud
+_WIDENING = 1.2  # of the noise: two ODE steps give too narrow a cloud
+_STRIDES = np.sqrt([2, 3, 5, 7, 11, 13]).reshape(2, 3)
 
 
 class FlowSampler:
@@ -33,39 +34,49 @@ class FlowSampler:
 
     def draw_raw(self, request: Request, count: int) -> tuple[Array, Array]:
         """Pairs of bodies, and a point in each, as the network gives them."""
-        read = WRENCH * (not request.channels.bodies[0]) + len(self._frames) - 1
-        poses, variances = request.poses[: len(self._frames)], request.covariance.diagonal()[:read].copy()
-        inputs = _inputs(poses, self._frames, request.residual[:read], variances)
-        uniform = (np.arange(count, dtype=np.float32) + self._rng.random(dtype=np.float32)) / count
-        normal = _WIDENING * self._rng.standard_normal((count, 2, 3), np.float32)
-        bodies, points = self._session.run(dict(zip(INPUTS, (*inputs, uniform, normal), strict=True)))
+        poses, first = request.poses[: len(self._frames)], WRENCH * bool(request.channels.bodies[0])
+        read = int(np.searchsorted(request.channels.bodies, len(poses)))
+        observation = _observation(poses, self._frames, request.residual, request.covariance, first, read)
+        values = (*observation, np.array([request.pairs], np.float32), *even_noise(count, self._rng))
+        bodies, points = self._session.run(dict(zip(INPUTS, values, strict=True)))
         return bodies, _in_bodies(bodies, points, self._frames)
 
 
+def even_noise(count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Uniform numbers to choose links by, and normal ones to start the flow from, with no clumps or gaps.
+
+    Neighbouring rows get the same links, and any run of a Kronecker sequence is evenly spread.
+    """
+    rows = np.arange(count)
+    shares = (rows[:, None, None] * _STRIDES + rng.random((2, 3))) % 1
+    normal = _WIDENING * 4.91 * (shares**0.14 - (1 - shares) ** 0.14)  # Tukey's form of the normal quantile
+    return ((rows + rng.random()) / count).astype(np.float32), normal.astype(np.float32)
+
+
 @c.kernel
-def _inputs(
-    poses: Array, frames: Array, residual: Array, variances: Array
+def _observation(
+    poses: Array, frames: Array, residual: Array, covariance: Array, first: int, read: int
 ) -> tuple[Array, Array, Array, Array]:
-    """The model knows only axis frames; the root link's frame may stay, as its features ignore it."""
+    """The model knows only axis frames; the root link's frame may stay, as its features ignore it.
+
+    The residual's leading `read` channels are the model's from `first` on. The others are zero.
+    """
     axes = np.zeros((1, len(poses), 4, 4), np.float32)
     for body in range(len(poses)):
         for i in range(4):
             for j in range(4):
                 for k in range(4):
                     axes[0, body, i, j] += poses[body, i, k] * frames[body, k, j]
-    joints = len(poses) - 1
-    noise, padded = (
-        np.sqrt(np.mean(variances[-joints:])),
-        np.zeros((1, WRENCH + joints), np.float32),
-    )
-    for i in range(1, len(residual) + 1):
-        padded[0, -i] = residual[-i]
-    return (
-        axes,
-        padded,
-        np.full((1, 1), noise, np.float32),
-        np.full((1, 1), len(residual) > joints, np.float32),
-    )
+    channels, factor = WRENCH + len(poses) - 1, covariance.copy()
+    padded, noise = np.zeros((1, channels), np.float32), np.zeros((1, channels, channels), np.float32)
+    c.cholesky(factor, read)
+    for i in range(read):
+        padded[0, first + i] = residual[i]
+        for j in range(i + 1):
+            noise[0, first + j, first + i] = factor[i, j] if j < i else 1 / factor[i, i]
+    sensors = np.empty((1, 2), np.float32)
+    sensors[0, 0], sensors[0, 1] = first == 0, first + read > WRENCH
+    return axes, padded, noise, sensors
 
 
 @c.kernel

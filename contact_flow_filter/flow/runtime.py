@@ -1,8 +1,10 @@
 """Finding the model that fits an arm, and running it where it is fastest."""
 
+import io
 import logging
 import os
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import onnxruntime as ort
 
 from contact_flow_filter.errors import ModelError
 from contact_flow_filter.files import expanded, shipped_models
-from contact_flow_filter.flow.card import METADATA_KEY, ModelCard
+from contact_flow_filter.flow.card import METADATA_KEY, ModelCard, as_version_1
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.kinematics import same_arm, signature
 from contact_flow_filter.settings import FlowSettings
@@ -34,6 +36,7 @@ class Session:
             )
         options = ort.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_reuse = False  # 7% faster, as the tensors are small
         options.log_severity_level = 4  # failures are raised, and reported in this package's words
         options.add_free_dimension_override_by_name("samples", samples)
         try:
@@ -48,7 +51,7 @@ class Session:
         )
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
-        return self._session.run(None, inputs)
+        return self._session.run(None, as_version_1(inputs) if self.card.format_version == 1 else inputs)
 
     def fits(self, arm: Arm) -> bool:
         return same_arm(np.array(self.card.signature), signature(arm.chain))
@@ -60,7 +63,7 @@ class Session:
         times = []
         for _ in range(15):
             started = time.perf_counter()
-            points = self.run(inputs)[1]
+            points = self._session.run(None, inputs)[1]
             times.append(time.perf_counter() - started)
         return float(np.median(times)), points
 
@@ -111,6 +114,9 @@ def _on_cuda(on_cpu: Session, samples: int) -> tuple[Session, bool]:
     if _PROVIDERS["cuda"] not in ort.get_available_providers():
         raise ModelError("this build of ONNX Runtime has no CUDA")
     ort.set_default_logger_severity(4)
+    if hasattr(ort, "preload_dlls"):  # since 1.21; it finds the CUDA and cuDNN that pip installed
+        with redirect_stdout(io.StringIO()):  # it prints those that it misses, and the session then says so
+            ort.preload_dlls()
     on_gpu = Session(on_cpu.path, samples, "cuda")
     try:
         gpu_time, gpu_points = on_gpu.rehearse()

@@ -29,7 +29,7 @@ def to_onnx(sampler: torch.nn.Module, arm: PreparedArm) -> onnx.ModelProto:
             traced,
             input_names=INPUTS,
             output_names=OUTPUTS,
-            dynamic_shapes=(None, None, None, None, samples, samples),
+            dynamic_shapes=(None, None, None, None, None, samples, samples),
             opset_version=18,
             verbose=False,
         )
@@ -55,5 +55,6 @@ def save(model: onnx.ModelProto, card: ModelCard, path: Path) -> None:
 
 
 def _inputs(arm: PreparedArm, samples: int) -> tuple[torch.Tensor, ...]:
-    batch = ContactData(arm, torch.device("cpu")).draw(1)
-    return (*batch[:4], torch.rand(samples), torch.randn(samples, 2, 3))
+    poses, residual, noise, sensors = ContactData(arm, torch.device("cpu")).draw(1)[:4]
+    square = torch.linalg.qr(noise).R  # the same covariance, from one error for each channel
+    return poses, residual, square, sensors, torch.ones(1), torch.rand(samples), torch.randn(samples, 2, 3)

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from contact_flow_filter.training import features
+from contact_flow_filter.training.algebra import product
 from contact_flow_filter.training.prepared import PreparedArm
 
 _HEADS = 4
 _FREQUENCIES = 4
+_FLATTENING = 0.75  # exponent on the odds of links: a cloud covers most if unlikely ones get a few more
 
 
 class Size(NamedTuple):
@@ -63,8 +66,8 @@ class Attention(nn.Module):
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.attend(tokens).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = nn.functional.scaled_dot_product_attention(query, key, value)
+        query, key, value = self.attend(tokens).unflatten(2, (3 * _HEADS, -1)).transpose(1, 2).chunk(3, dim=1)
+        attended = product((product(query, key.mT) / math.sqrt(key.shape[-1])).softmax(dim=3), value)
         tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
         return tokens + self.feed(tokens)
 
@@ -128,39 +131,52 @@ class FlowNetwork(nn.Module):
         self.register_buffer("possible", (touchable[:, None] & touchable).triu())
 
     def encode(self, *observation: Tensor) -> Encoded:
-        links, embeddings = self.encoder(*observation)
+        return self.with_odds(*self.encoder(*observation))
+
+    def with_odds(self, links: features.Links, embeddings: Tensor) -> Encoded:
         first, second, alone = self.pair_keys(embeddings).split([16, 16, 1], dim=2)
-        odds = first @ second.mT + 4 * alone * torch.eye(self.body_count, device=alone.device)
+        odds = product(first, second.mT) + 4 * alone * torch.eye(self.body_count, device=alone.device)
         return Encoded(links, embeddings, odds.masked_fill(~self.possible, -1e4).flatten(1))
 
-    def draw_bodies(self, encoded: Encoded, uniform: Tensor) -> Tensor:
-        """A pair of bodies for each number in [0, 1), given one observation."""
-        cumulative = encoded.log_odds[0].softmax(dim=0).cumsum(dim=0)
+    def draw_bodies(self, encoded: Encoded, two: Tensor, uniform: Tensor) -> Tensor:
+        """A pair of bodies for each number in [0, 1), given one observation; equal unless `two` is 1."""
+        apart = 1 - torch.eye(self.body_count, device=two.device).flatten()
+        cumulative = (
+            (_FLATTENING * encoded.log_odds[0] - 1e3 * apart * (1 - two)).softmax(dim=0).cumsum(dim=0)
+        )
         pairs = (cumulative < uniform[:, None] * cumulative[-1]).float().sum(dim=1).long()
         return torch.stack([pairs // self.body_count, pairs % self.body_count], dim=1)
+
+    def pair_of(self, bodies: Tensor) -> Tensor:
+        """Where each pair of bodies is in `Encoded.log_odds`."""
+        return bodies[:, 0] * self.body_count + bodies[:, 1]
 
     def condition(self, encoded: Encoded, observations: Tensor, bodies: Tensor) -> Condition:
         """For pairs of `bodies`, each of which belongs to one of the encoded `observations`."""
         index = observations[:, None] * self.body_count + bodies
-        embeddings = nn.functional.embedding(index, encoded.embeddings.flatten(0, 1))
-        place = self.pair_places(bodies[:, 0] * self.body_count + bodies[:, 1])
+        tokens, place = encoded.embeddings.flatten(0, 1), self.pair_places(self.pair_of(bodies))
+        if len(tokens) == self.body_count:  # one observation has far fewer bodies than samples
+            first, second = (tokens @ half.T for half in self.roles.weight.chunk(2, dim=1))
+            roles = embedding(index[:, 0], first + self.roles.bias) + embedding(index[:, 1], second)
+        else:
+            roles = self.roles(embedding(index, tokens).flatten(1))
         return Condition(
             self.point_features.frames(encoded.links, observations, bodies),
-            self.roles(embeddings.flatten(1)) + place,
-            (bodies[:, :1] != bodies[:, 1:]).float() @ place.new_ones(1, 6),
+            roles + place,
+            product((bodies[:, :1] != bodies[:, 1:]).float(), place.new_ones(1, 6)),
         )
 
     def tie(self, state: Tensor, condition: Condition) -> Tensor:
         """Repeat the first point where the pair is one contact."""
         flat = state.flatten(1)
-        repeated = flat @ torch.eye(6, 3, device=state.device).repeat(1, 2)
+        repeated = torch.cat([flat[:, :3]] * 2, dim=1)
         return (repeated + condition.dual * (flat - repeated)).unflatten(1, (2, 3))
 
     def to_state(self, points: Tensor, condition: Condition) -> Tensor:
         return (points - condition.frames.middles) / condition.frames.spreads
 
     def to_points(self, state: Tensor, condition: Condition) -> Tensor:
-        return condition.frames.middles + condition.frames.spreads * state
+        return self.point_features.landed(state, condition.frames)[0]
 
     def forward(self, state: Tensor, condition: Condition, time: Tensor, step: Tensor) -> Tensor:
         """The mean velocity over the step that starts at `time`."""

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from contact_flow_filter.robot.arm import Arm
     from contact_flow_filter.robot.surface import Surface
 
-FIELD = 16
+FIELD = 32
 """Cells along each side of a body's surface field."""
 FIELD_REACH = 2.5
 """The field spans this many of a body's spreads, each way from its middle."""
@@ -31,7 +31,7 @@ class PreparedArm(NamedTuple):
     spreads: Array
     """Mean and standard deviation of each body's points; the flow runs in these units."""
     field: Array
-    """The nearest surface point and its normal, on a grid around each body; (bodies, FIELD**3, 6)."""
+    """The index of the nearest of the `points`, on a grid around each body; (bodies, FIELD**3)."""
 
 
 def prepare(arm: "Arm", surface: "Surface") -> PreparedArm:
@@ -43,14 +43,13 @@ def prepare(arm: "Arm", surface: "Surface") -> PreparedArm:
     points = np.einsum("fab,fb->fa", inverse[:, :3, :3], surface.centres) + inverse[:, :3, 3]
     normals = np.einsum("fab,fb->fa", inverse[:, :3, :3], surface.normals)
     middles, spreads = np.zeros((len(frames), 3)), np.full((len(frames), 3), 0.03)
-    field = np.zeros((len(frames), FIELD**3, 6))
+    field = np.zeros((len(frames), FIELD**3), np.int32)
     cells = ((np.indices((FIELD,) * 3).reshape(3, -1).T + 0.5) / FIELD * 2 - 1) * FIELD_REACH
     for body in np.unique(surface.bodies):
         own = points[surface.bodies == body]
         middles[body], spreads[body] = own.mean(axis=0), np.maximum(own.std(axis=0), 0.01)
         probes = (middles[body] + spreads[body] * cells) @ frames[body, :3, :3].T + frames[body, :3, 3]
-        faces, _ = snap(surface, np.full(len(probes), body, np.int64), probes)
-        field[body] = np.hstack([points[faces], normals[faces]])
+        field[body], _ = snap(surface, np.full(len(probes), body, np.int64), probes)
     return PreparedArm(
         signature=signature(arm.chain),
         steps=np.linalg.inv(frames[:-1]) @ arm.chain.placements @ frames[1:],

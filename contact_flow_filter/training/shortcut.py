@@ -11,15 +11,17 @@ from contact_flow_filter.training.network import Condition, FlowNetwork
 LEVELS = 3
 FINEST = 2**LEVELS
 """Steps of 1 / FINEST follow the plain flow; each longer one is distilled from its two halves."""
+ODE_STEPS = 2
 _DRAWS = 2  # noise draws for each observation, which share the encoder's cost
 _SHORTCUT_SHARE = 0.3
+_ODDS_WEIGHT = 0.2
 
 Loss = Callable[[FlowNetwork, Batch], Tensor]
 
 
 def flow_loss(network: FlowNetwork, batch: Batch) -> Tensor:
-    encoded = network.encode(batch.poses, batch.residual, batch.noise, batch.has_wrench)
-    pairs = batch.bodies[:, 0] * network.body_count + batch.bodies[:, 1]
+    encoded = network.encode(*batch[:4])
+    pairs = network.pair_of(batch.bodies)
     rows = torch.arange(len(pairs), device=pairs.device).repeat(_DRAWS)
     condition = network.condition(encoded, rows, batch.bodies[rows])
     end = network.to_state(batch.points[rows], condition)
@@ -27,9 +29,9 @@ def flow_loss(network: FlowNetwork, batch: Batch) -> Tensor:
 
     long = slice(int(_SHORTCUT_SHARE * len(rows)))
     time, step = torch.rand_like(end[:, 0, :1]), torch.full_like(end[:, 0, :1], 1 / FINEST)
-    time[time > 0.9] = 0.0  # every path starts here
-    level = torch.multinomial(end.new_tensor([1.0] + [3.0] * (LEVELS - 1)), long.stop, replacement=True)
-    step[long] = 0.5 ** level[:, None]
+    time = time * (time < 0.9)  # every path starts at zero
+    levels = 2 / 3 + (LEVELS - 2 / 3) * torch.rand_like(step[long])  # a whole step comes a third as often
+    step[long] = 0.5 ** levels.floor()
     time[long] = (torch.rand_like(step[long]) / step[long]).floor() * step[long]
     state, target = torch.lerp(start, end, time[..., None]), end - start
     with torch.no_grad():
@@ -42,7 +44,7 @@ def flow_loss(network: FlowNetwork, batch: Batch) -> Tensor:
     errors = (network(state, condition, time, step) - target).square().mean(dim=(1, 2))
     weights = torch.ones_like(errors)
     weights[long] = 3.0  # these targets have no noise of their own, and inference uses only them
-    return (weights * errors).mean() + 0.2 * nn.functional.cross_entropy(encoded.log_odds, pairs)
+    return (weights * errors).mean() + _ODDS_WEIGHT * nn.functional.cross_entropy(encoded.log_odds, pairs)
 
 
 class Sampler(nn.Module):
@@ -57,13 +59,14 @@ class Sampler(nn.Module):
         poses: Tensor,
         residual: Tensor,
         noise: Tensor,
-        has_wrench: Tensor,
+        sensors: Tensor,
+        two: Tensor,
         uniform: Tensor,
         normal: Tensor,
     ) -> tuple[Tensor, Tensor]:
         network = self.network
-        encoded = network.encode(poses, residual, noise, has_wrench)
-        bodies = network.draw_bodies(encoded, uniform)
+        encoded = network.encode(poses, residual, noise, sensors)
+        bodies = network.draw_bodies(encoded, two, uniform)
         condition = network.condition(encoded, torch.zeros_like(bodies[:, 0]), bodies)
         return bodies, network.to_points(self.integrate(network.tie(normal, condition), condition), condition)
 

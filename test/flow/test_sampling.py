@@ -1,6 +1,8 @@
+import lzma
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +11,10 @@ from support import edited_urdf
 from contact_flow_filter.errors import ModelError
 from contact_flow_filter.files import share_directory
 from contact_flow_filter.filter.likelihood import whitened
-from contact_flow_filter.flow.card import ModelCard
+from contact_flow_filter.flow import runtime
+from contact_flow_filter.flow.card import FORMAT_VERSION, ModelCard, as_version_1
 from contact_flow_filter.flow.geometry import GeometrySampler, line_of_force
-from contact_flow_filter.flow.model import FlowSampler
+from contact_flow_filter.flow.model import FlowSampler, even_noise
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.flow.runtime import Session, open_model
 from contact_flow_filter.flow.sampler import Sampler
@@ -87,7 +90,53 @@ def test_shipped_models_carry_their_cards(path):
     assert "Apache-2.0" in card.notes
     assert path.stat().st_size < 5e6
     with pytest.raises(ModelError, match="newer release"):
-        ModelCard.from_json(replace(card, format_version=2).to_json(), "model")
+        ModelCard.from_json(replace(card, format_version=FORMAT_VERSION + 1).to_json(), "model")
+
+
+def test_a_model_of_version_1_still_runs(arm, surface, tmp_path):
+    """Release 0.2.0 exported it, after 10 s of training. Its surface field is rounded, to keep it small."""
+    path = tmp_path / "model.onnx"
+    path.write_bytes(lzma.decompress(Path(__file__).with_name("model-version-1.onnx.xz").read_bytes()))
+    session = open_model(arm, FlowSettings(model=str(path)))
+    assert session.card.format_version == 1
+    scores = score_source(FlowSampler(session, arm, surface, np.random.default_rng(0)), arm, surface, 50)
+    assert scores["m_rmse_cm_1"] < 0.17
+    assert scores["raw_m_rmse_cm_1"] < 1.5  # untrained weights give 4 or more
+
+
+def test_a_model_of_version_1_is_told_the_joints_mean_noise():
+    noise = np.diag([9.0] * 6 + [0.1, 0.7])[None]
+    inputs = dict.fromkeys(("poses", "residual", "two", "uniform", "normal"))
+    told = as_version_1(inputs | {"noise": noise, "sensors": np.array([[0.0, 1.0]])})
+    assert told["noise"].item() == pytest.approx(0.5)
+    assert told["has_wrench"].tolist() == [[0.0]]
+
+
+def test_any_run_of_the_starting_noise_is_even():
+    rng = np.random.default_rng(0)
+    draws = np.array([even_noise(100, rng)[1] for _ in range(200)])
+    assert draws.std() == pytest.approx(1.2, abs=0.02)
+    assert draws[:, 30:55].mean(axis=1).std() < 0.5 * 1.2 / 25**0.5  # half of what independent draws give
+    assert np.histogram(even_noise(100, rng)[0], 10, (0, 1))[0].tolist() == [10] * 10
+
+
+def test_cuda_libraries_are_loaded_before_a_cuda_session(arm, monkeypatch, capsys):
+    on_cpu, events = open_model(arm, FlowSettings(provider="cpu")), []
+
+    def session(path, samples, provider="cpu"):
+        events.append(provider)
+        return on_cpu
+
+    def preload():
+        events.append("preload")
+        print("Failed to load libcudnn")
+
+    monkeypatch.setattr(runtime.ort, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(runtime.ort, "preload_dlls", preload)
+    monkeypatch.setattr(runtime, "Session", session)
+    open_model(arm, FlowSettings(model=str(on_cpu.path), provider="cuda"))
+    assert events == ["cpu", "preload", "cuda"]
+    assert not capsys.readouterr().out
 
 
 def test_a_missing_or_broken_model_is_named(arm, tmp_path):
