@@ -2,16 +2,20 @@
 
 python -m benchmarks.experiment_a shipped   # the arm's model in ONNX Runtime, and geometry
 python -m benchmarks.experiment_a rivals    # trains each design for the same few minutes
+python -m benchmarks.experiment_a unseen    # trains one model on --others, and tries it on this arm
 """
 
 import argparse
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks.common import add_arm_option, hardware, load_arm, table
+from benchmarks.common import add_arm_option, hardware, load_arm, table, urdf_path
+from contact_flow_filter.filter.proposals import Request
+from contact_flow_filter.flow.card import ModelCard
 from contact_flow_filter.flow.geometry import GeometrySampler
 from contact_flow_filter.flow.model import FlowSampler
 from contact_flow_filter.flow.runtime import open_model
@@ -32,17 +36,25 @@ def row(name: str, source: Source, options: argparse.Namespace) -> dict[str, str
     """Each cell is for one contact, then for two."""
     arm, surface = load_arm(options.urdf)
     scores = score_source(source, arm, surface, options.observations, options.seed)
-    sampler, rng, times = Sampler(source, surface, SAMPLES), np.random.default_rng(0), []
-    for request, _ in [draw_problem(arm, surface, 2, rng) for _ in range(min(options.observations, 1000))]:
-        started = time.perf_counter()
-        sampler.proposals(request)
-        times.append(time.perf_counter() - started)
+    sampler, rng = Sampler(source, surface, SAMPLES), np.random.default_rng(0)
+    requests = [draw_problem(arm, surface, 2, rng).request for _ in range(min(options.observations, 500))]
     cells = {
         title: " / ".join(f"{scores[f'{key}_{n}']:.{0 if 'pct' in key else 2}f}" for n in (1, 2))
         for title, key in _COLUMNS.items()
         if f"{key}_1" in scores
     }
-    return {"Sampler": name, **cells, "Call [ms]": f"{1000 * np.median(times):.2f}"}
+    if isinstance(source, FlowSampler):
+        cells["Raw call [ms]"] = _median_ms(lambda request: source.draw_raw(request, SAMPLES), requests)
+    return {"Sampler": name, **cells, "Call [ms]": _median_ms(sampler.proposals, requests)}
+
+
+def _median_ms(call: Callable[[Request], object], requests: list[Request]) -> str:
+    times = []
+    for request in requests:
+        started = time.perf_counter()
+        call(request)
+        times.append(time.perf_counter() - started)
+    return f"{1000 * np.median(times):.2f}"
 
 
 def shipped(options: argparse.Namespace) -> list[dict[str, str]]:
@@ -103,20 +115,40 @@ def rivals(options: argparse.Namespace) -> list[dict[str, str]]:
     return rows
 
 
+def unseen(options: argparse.Namespace) -> list[dict[str, str]]:
+    """The model is written to --out, for `benchmarks.limit --model`."""
+    from benchmarks import any_arm_network as any_arm
+    from contact_flow_filter.training import export, loop, network, prepared, shortcut
+
+    others = [prepared.prepare(*load_arm(urdf)) for urdf in options.others]
+    fleet, size = any_arm.fleet_of(others, np.random.default_rng(0)), network.SIZES[options.size]
+    training = loop.Training(any_arm.AnyArmNetwork(fleet, size), fleet[0], options.seed)
+    training.data = any_arm.FleetData(fleet, training.device)
+    training.run(60 * options.minutes, options.out / "any-arm.safetensors")
+
+    arm, surface = load_arm(options.urdf)
+    arrays, path = prepared.prepare(arm, surface), options.out / f"any-arm-{arm.name}.onnx"
+    own = any_arm.AnyArmNetwork([arrays], size)
+    own.load_state_dict(dict(training.network.named_parameters()), strict=False)
+    model = export.to_onnx(shortcut.Sampler(own, shortcut.ODE_STEPS), arrays)
+    export.save(model, ModelCard("any arm", arrays.signature.tolist()), path)
+    return shipped(argparse.Namespace(**vars(options) | {"model": str(path)}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["shipped", "rivals"])
+    parser.add_argument("part", choices=["shipped", "rivals", "unseen"])
     add_arm_option(parser)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--observations", type=int, default=2000, help="Of one contact, and as many of two.")
-    parser.add_argument("--minutes", type=float, default=2.0, help="Of training for each rival.")
+    parser.add_argument("--minutes", type=float, default=2.0, help="Of each training.")
+    parser.add_argument("--others", nargs="+", type=urdf_path, default=[urdf_path("reference")])
+    parser.add_argument("--size", default="small", help="Of the model for unseen arms.")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument(
-        "--out", type=Path, default=Path("build/benchmarks"), help="For the rivals' checkpoints."
-    )
+    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="For checkpoints.")
     options = parser.parse_args()
     print(f"{hardware()}; seed {options.seed}\n")
-    print(table({"shipped": shipped, "rivals": rivals}[options.part](options)))
+    print(table({"shipped": shipped, "rivals": rivals, "unseen": unseen}[options.part](options)))
 
 
 if __name__ == "__main__":
