@@ -45,6 +45,16 @@ def test_a_touch_beyond_the_sensitivity_is_never_an_empty_list(arm, surface, sce
         assert tally.felt > 0.9
 
 
+def test_a_collision_is_felt_while_the_arm_still_rings(arm, surface):
+    """This arm rings for 0.45 s, with swings as large as the force."""
+    samples = list(simulate(arm, surface, SCENARIOS["bump"], 1, 7, Installation.worn(7)))
+    results = run(samples, use_base_wrench=False)
+    unfelt = [
+        np.linalg.norm(c.force) for s, r in settled(samples, results, 0.2) if r == [] for c in s.contacts
+    ]
+    assert max(unfelt, default=0) < 8
+
+
 def pushed(arm, samples, size):
     """The samples, with a push of `size(time)` newtons added to the sensors."""
     channels, link = channels_of(arm, Settings()), "link_6"
