@@ -84,7 +84,9 @@ def test_a_model_for_another_arm_is_never_used(arm, tmp_path, caplog):
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.name)
 def test_shipped_models_carry_their_cards(path):
     card = Session(path, 100).card
-    assert card.format_version == 1
+    assert card.format_version == FORMAT_VERSION
+    assert card.scores["raw_m_rmse_cm_1"] <= 0.2
+    assert card.scores["raw_m_rmse_cm_2"] <= 0.85
     assert card.training["observations"] > 10**6
     assert card.scores["m_rmse_cm_2"] <= 0.72
     assert "Apache-2.0" in card.notes
