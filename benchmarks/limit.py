@@ -173,7 +173,7 @@ def main() -> None:
     add_arm_option(parser)
     parser.add_argument("--scenarios", nargs="+", choices=_CASES, default=list(_CASES))
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--geometry-samples", type=int, default=100, help="To take as long as the model.")
+    parser.add_argument("--geometry-samples", type=int, default=130, help="To take as long as the model.")
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument(
         "--moments", type=int, default=80, help="Trials that get the posterior; 0 for no limits."
