@@ -111,8 +111,12 @@ class Correction:
         for estimate in self._estimates():
             estimate.mean[block] += shift
             estimate.drifted[1, block] += variances
-        self._exactness = Exactness(self.estimate.at)  # it has to be proved again
         self._stepped = -math.inf
+
+    def change_bias(self, channels: slice, variances: Array) -> None:
+        """A sensor's offset has changed, and been made up for but for these `variances`."""
+        self.change(channels, 0.0, variances)
+        self._exactness.doubt(channels, variances)
 
     def renew_load(self) -> None:
         """Nothing is known of the load that comes next."""
@@ -294,6 +298,8 @@ class Correction:
     def _begin(self, before: Estimate, touched: bool) -> None:
         self._history.take_back(before)
         self.touched = touched
+        if touched:
+            self._unseen.take_for_touch(self.slow, before)
         if touched and self.load.active:
             self._bear(before.borne if self.load.taking else min(before.borne, self.load.full))
         self._peak, self.suspicion, self._doubted = 0.0, 0.0, False

@@ -36,6 +36,11 @@ class Exactness:
         exact = _note(self._error, self._squares, raw, self._pool, math.exp(-travel / _MEMORY), self._exact)
         self.lasting = np.diag(_MARGIN * self._squares + self._least) if exact else None
 
+    def doubt(self, channels: slice, variances: Array) -> None:
+        """Some channels may have gained an error, so the arm has to prove exact again."""
+        self._squares[channels] += variances
+        self.lasting = None
+
     def narrow(self, lasting: Array) -> tuple[Array, Array]:
         """Fuse an error that has the covariance `lasting` with the news that it is small.
 

@@ -15,6 +15,7 @@ from contact_flow_filter.observer.declared import redeclare
 from contact_flow_filter.observer.diagnosis import Diagnosis
 from contact_flow_filter.observer.error_model import layout_of
 from contact_flow_filter.observer.hindsight import ZEROING
+from contact_flow_filter.observer.lost_zero import LOST_ZERO, LostZero
 from contact_flow_filter.observer.measurement import Measurements
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.parameter_filter import Estimate
@@ -78,6 +79,7 @@ class Observer:
 
     def zero(self, vouched: bool = True) -> None:
         """Take the arm to be untouched now. Unless that is `vouched` for, a calibration must bear it out."""
+        self._lost: LostZero | None = None
         self._wary = self._calibration is not None and not vouched
         self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
         self._attempt(ZEROING)
@@ -99,9 +101,13 @@ class Observer:
         self._payload = payload
         self.dynamics.carry(payload)
         self.correction.load.forget()
+        self._forget_checks()
+        self.momentum.restart()
+
+    def _forget_checks(self) -> None:
+        """The readings have changed for a known reason, so they say nothing against the set-up."""
         self._zeroing.trust()
         self.diagnosis = Diagnosis(self._settings, self.layout, self.dynamics.parameters, self.momentum)
-        self.momentum.restart()
 
     @property
     def payload(self) -> pin.Inertia:
@@ -154,7 +160,11 @@ class Observer:
             sensor
             and (doubt := self.judge.add_wrench(sensor, time, wrench, self.correction.touched)) is not None
         ):
-            self.correction.change(sensor.channels, 0.0, doubt)
+            self.correction.change_bias(sensor.channels, doubt)
+            if sensor.rough:
+                self._forget_checks()
+                if self.correction.touched or not self._settings.use_joint_torques:
+                    self._lost = LostZero(sensor.channels, doubt, self.momentum.position)
 
     def add_joints(
         self, time: float, position: Array, effort: Array | None, velocity: Array | None
@@ -166,7 +176,7 @@ class Observer:
             unsettled = judge.unsettled(self.momentum.settled)
             named = unsettled if unsettled and not unsettled.passing else None
             self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
-            self.setup_fault = self.setup_fault or self._shaking.fault
+            self.setup_fault = LOST_ZERO if self._lost else self.setup_fault or self._shaking.fault
             fault = named or self.setup_fault or unsettled or self.correction.fault
         self.stamp = time if fault and judge.time == before else judge.stamp
         return fault or self.observation()
@@ -205,6 +215,9 @@ class Observer:
             if loaded := abs(correction.load.borne[SLOW]) > _LOADED:
                 zeroing.trust()
             zeroing.update(time)
+            if self._lost and self._lost.found(correction, self.momentum.position):
+                self._lost = None
+                self._forget_checks()
             if self.fixed_base:
                 self._shaking.update(time, correction)
             if not loaded and (zeroing.again or not zeroing.running):

@@ -15,7 +15,8 @@ UNSEEN_CHANGE = Fault(
     "The arm's load changed while the estimator was blind. Let go of the arm. If nothing touches it, "
     "move it on or call contacts/zero.",
 )
-_FOLLOWED = 1.0  # [rad] of untouched travel, which no hand could have followed unnoticed
+FOLLOWED = 1.0
+"""[rad] of untouched travel, which no hand could have followed unnoticed."""
 
 
 class UnseenChange:
@@ -41,9 +42,14 @@ class UnseenChange:
         # The fast band tells sooner. It is held to the slow band's noise, so that no jolt passes for the end.
         quick = self._score(fast._replace(passing=slow.passing), fast.residual, before)
         gone = min(quick, self._score(slow, whole, before)) < RELEASE
-        if gone or self._travel > _FOLLOWED:
+        if gone or self._travel > FOLLOWED:
             self.before = None
         return before if gone else None
+
+    def take_for_touch(self, seen: Measurement, estimate: Estimate) -> None:
+        """A touch has begun. If it is held against an `estimate` that lacks the change, it takes that in."""
+        if self.before and self._score(seen, estimate.forecast(seen.regressor).mean, self.before) < RELEASE:
+            self.before = None
 
     def _score(self, seen: Measurement, residual: Array, estimate: Estimate) -> float:
         forecast = estimate.forecast(seen.regressor)

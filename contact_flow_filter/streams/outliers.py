@@ -9,7 +9,7 @@ from contact_flow_filter.values import Array
 
 PLAIN, WITHHELD, STEP, JUMP = range(4)
 """A sample continues those before it; or it waits to be borne out; or it bears out a step, or a huge one."""
-LAST, TYPICAL, SUSPECT, _SLOPE, _RAMP, _LEAST, _HUGE, _COUNTS = range(8)
+LAST, TYPICAL, SUSPECT, RAMP, _SLOPE, _LEAST, _HUGE, _COUNTS = range(8)
 _SEEN, _WAITING = range(2)
 _FAR = 8.0  # typical steps
 _HUGE_WAIT = 0.01  # [s] for which a huge step must last
@@ -36,7 +36,7 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
     far = borne_out = huge = False
     for i in range(len(values) if counts[_SEEN] > 1 else 0):
         step, suspect = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed, state[SUSPECT, i]
-        allowed = _allowed(state, i, periods, i < positions) + 2 * max(np.sign(step) * state[_RAMP, i], 0.0)
+        allowed = _allowed(state, i, periods, i < positions) + 2 * max(np.sign(step) * state[RAMP, i], 0.0)
         if abs(step) > allowed:
             far = True
             # To leave out each peak of a vibration would shift its mean, so near misses widen the gate.
@@ -51,11 +51,11 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
         return WITHHELD
     for i in range(len(values)):
         step = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed
-        state[LAST, i], state[_RAMP, i] = values[i], 0.0
+        state[LAST, i], state[RAMP, i] = values[i], 0.0
         if not counts[_SEEN]:
             state[_SLOPE, i] = 0.0
         elif abs(step) < math.inf and not huge:
-            state[_RAMP, i] = step
+            state[RAMP, i] = step
             state[_SLOPE, i] += (i < positions) * step / elapsed
             if step and counts[_SEEN] > 1:
                 size = min(abs(step), _allowed(state, i, 1.0, False))

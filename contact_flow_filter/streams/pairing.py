@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.streams import clocks, faults, liveness, outliers, wrench
+from contact_flow_filter.streams import clocks, faults, liveness, tare, wrench
 from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.state import Record, fields_of, record
 from contact_flow_filter.values import WRENCH, Array, Fault
@@ -39,6 +39,8 @@ class PairedWrench:
         self._readings = state.readings
         self.channels = slice(int(state.first_channel), int(state.first_channel) + WRENCH)
         self.shared_joint, self._to_joint = shared[0], shared[1] @ state.to_support
+        self.rough = False
+        """Whether its last new offset is known only roughly."""
         self.torques: clocks.Torques | None = None
         """If the clocks are being compared."""
         self._comparing = 0
@@ -60,7 +62,10 @@ class PairedWrench:
             self._comparing = comparing
         if self.torques and newest >= 0:
             self.torques.add(True, stamp, self._to_joint.dot(self._readings[newest]))
-        return state.to_support**2 @ (3 * state.stream.gate[outliers.TYPICAL]) ** 2 if tared else None
+        if not tared:
+            return None
+        self.rough = tared == tare.ROUGH
+        return np.dot(state.to_support**2, tare.ROUGHNESS**2 if self.rough else state.stream.tare.doubt)
 
     def fault(self, trouble: int) -> Fault:
         if trouble == faults.LATE:
@@ -79,13 +84,13 @@ class PairedWrench:
 @c.kernel
 def _add(
     record: Array, joint_record: Array, stamp: float, reading: Array, touched: bool
-) -> tuple[float, bool, int, int]:
-    """Its repaired stamp; whether it is a tare; `comparing`; and its place in the ring, or -1 if left out."""
+) -> tuple[float, int, int, int]:
+    """Its repaired stamp; what `tare.judge` found; `comparing`; its place in the ring, or -1 if left out."""
     sensor, joints = record[0], joint_record[0]
     stream, line = sensor.stream, joints.timeline
     sensor.heard = line.time
-    if not wrench.believe(stream, stamp, reading, touched):
-        return stamp, False, sensor.clocks.comparing, -1
+    if not wrench.believe(stream, stamp, reading, touched, joints.has_efforts):
+        return stamp, tare.NONE, sensor.clocks.comparing, -1
     broken = clocks.update(sensor.clocks, line, stream.timeline) or stream.jumped or not sensor.clocks.known
     time, waiting = stream.timeline.stamp + sensor.clocks.offset + line.shift, sensor.end > sensor.oldest
     if broken or (waiting and not 0 < time - newest_time(sensor) <= stale_after(stream.period)):

@@ -1,6 +1,7 @@
 """Noticing that a wrench sensor was tared in mid-run, and taking that back if later samples say so.
 
-A tare is a lasting step, within one sample, to a reading of zero from one that no push explains.
+A tare is a lasting step, within one sample, to a reading of zero from one that no push explains. If the
+stream paused meanwhile, the step also holds what really changed, so it gives the new offset only roughly.
 """
 
 import numpy as np
@@ -9,6 +10,11 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.streams.state import Record, record
 from contact_flow_filter.values import WRENCH, Array
 
+NONE, EXACT, ROUGH = range(3)
+"""How well a change of the sensor's offset is known."""
+ROUGHNESS = np.repeat([100.0, 50.0], 3)
+"""[N, N·m] by which a rough one may be out."""
+_ABRUPT = 80.0  # [N] from one message to the next: under an arm's weight, and more than a hand does
 _AWAY = 50  # samples that are neither zero nor touched, after which the sensor's own reading is not zero
 _FAR = 4.0  # times the noise; from nearer, an arm that rings can reach zero by chance
 
@@ -17,6 +23,8 @@ def tare() -> Array:
     return record(
         taken=np.zeros(WRENCH),  # what tares have taken off the reading
         earlier=np.zeros(WRENCH),  # the same before the last one
+        doubt=np.zeros(WRENCH),  # the variances of the last one's error, which its undoing has too
+        rough=False,  # whether any of it is
         away=_AWAY - 20,  # the noise must be known first
     )
 
@@ -33,23 +41,52 @@ def note(tare: Record, at_zero: bool, touched: bool) -> None:
 
 
 @c.inner_kernel
-def explains(tare: Record, before: Array, step: Array, typical: Array) -> bool:
-    """Whether a `step` from the reading `before` is a tare or its end. `typical` steps are noise."""
+def judge(
+    tare: Record, before: Array, step: Array, typical: Array, beside: Array, paused: bool, watched: bool
+) -> int:
+    """Take a `step` from the reading `before` out if it is one of the offset. `typical` steps are noise.
+
+    `beside` are the steps before and after it, whose size the real change within it has too.
+    If the joints' torques are `watched`, they feel a collision that is mistaken for one.
+    """
+    abrupt = (paused | watched) & (c.norm(c.vector(step)) > _ABRUPT)
+    for i in range(3):  # an axis that reads exactly zero is dead, and not offset
+        abrupt &= before[i] * (before[i] + step[i]) != 0
+    zeroed = _zeroed(tare, before, step, typical)
+    if _undone(tare, step, typical, paused * _ABRUPT / 2):
+        found = ROUGH if tare.rough else EXACT
+    elif zeroed or abrupt:
+        found = EXACT if zeroed and not paused else ROUGH
+        for i in range(WRENCH):
+            tare.taken[i], tare.earlier[i] = tare.taken[i] - step[i], tare.taken[i]
+            first, second = c.vector(beside[0], i - i % 3), c.vector(beside[1], i - i % 3)
+            tare.doubt[i] = (c.dot(first, first) + c.dot(second, second)) / 3
+    else:
+        return NONE
+    tare.rough |= found == ROUGH
+    return found
+
+
+@c.inner_kernel
+def _undone(tare: Record, step: Array, typical: Array, slack: float) -> bool:
+    """`slack` is what a touch may have added to the step."""
     for kept in (1.0, 0.0):  # back to before the last tare, or before all
         large, alike = False, True
         for i in range(WRENCH):
-            undone, noise = tare.taken[i] - kept * tare.earlier[i], noise_of(typical[i])
+            undone, noise = tare.taken[i] - kept * tare.earlier[i], noise_of(typical[i]) + slack
             large |= abs(undone) > 2 * noise
             alike &= abs(step[i] - undone) < noise + 0.02 * abs(undone)
         if large and alike:
             for i in range(WRENCH):
                 tare.taken[i], tare.earlier[i] = kept * tare.earlier[i], 0.0
             return True
+    return False
+
+
+@c.inner_kernel
+def _zeroed(tare: Record, before: Array, step: Array, typical: Array) -> bool:
     to_zero, distance = tare.away >= _AWAY, 0.0
     for i in range(WRENCH):
         to_zero &= abs(before[i] + step[i]) <= noise_of(typical[i])
         distance += (before[i] / noise_of(typical[i])) ** 2
-    tared = bool(to_zero and distance >= _FAR**2)
-    for i in range(WRENCH * tared):
-        tare.taken[i], tare.earlier[i] = tare.taken[i] - step[i], tare.taken[i]
-    return tared
+    return bool(to_zero and distance >= _FAR**2)

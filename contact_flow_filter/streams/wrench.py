@@ -24,18 +24,19 @@ def stream() -> Array:
         tare=tare.tare(),
         received=np.full(WRENCH, math.nan),
         before=np.zeros(WRENCH),
+        beside=np.zeros((2, WRENCH)),
         passed=-math.inf,
         period=0.0,
         dithers=False,
         bad=0,  # a bit for each axis that was out of range in the last message
         dead=0,  # the same for those that are dead
-        tared=False,  # whether the last wrench that passed was a tare,
+        tared=tare.NONE,  # whether the last wrench that passed had a new offset,
         jumped=False,  # or a step that nothing real makes
     )
 
 
 @c.inner_kernel
-def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
+def believe(stream: Record, stamp: float, wrench: Array, touched: bool, watched: bool) -> bool:
     """Whether a reading is news, and is believed. Add `tare.taken` for what it would be without any tare."""
     duplicate, square, bad, line = True, 0.0, 0, stream.timeline
     for i in range(WRENCH):
@@ -53,7 +54,8 @@ def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
         True,
     )
     for i in range(WRENCH):
-        stream.before[i] = gate[outliers.LAST, i]
+        stream.before[i], stream.beside[0, i] = gate[outliers.LAST, i], gate[outliers.RAMP, i]
+        stream.beside[1, i] = wrench[i] - stream.before[i] - gate[outliers.SUSPECT, i]
         at_zero &= abs(wrench[i]) < tare.noise_of(gate[outliers.TYPICAL, i])
     periods = min(elapsed, stale_after(stream.period)) / (stream.period if stream.period else 1.0)
     verdict = outliers.screen(gate, wrench, 0, elapsed, periods)
@@ -63,9 +65,10 @@ def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
     stream.period = max(line.period, stream.freshness.period)
     if verdict == outliers.WITHHELD:
         return False
-    stream.tared = verdict != outliers.PLAIN and tare.explains(
-        stream.tare, stream.before, gate[outliers.SUSPECT], gate[outliers.TYPICAL]
-    )
+    stream.tared, paused = tare.NONE, elapsed > stale_after(stream.period)
+    if verdict != outliers.PLAIN:
+        step, typical = gate[outliers.SUSPECT], gate[outliers.TYPICAL]
+        stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused, watched)
     stream.passed, stream.jumped = line.time, verdict == outliers.JUMP and not stream.tared
     tare.note(stream.tare, at_zero, touched)
     return True

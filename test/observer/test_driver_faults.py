@@ -183,6 +183,36 @@ def test_a_tare_in_mid_run(when):
     assert np.median(errors_cm(samples[3600:], results[3600:], 1)) < 0.2
 
 
+def paused_tare(start, undone):
+    """At 100 Hz, the wrench pauses for 0.3 s, in which the sensor is tared or loses its tare."""
+    samples = samples_of(TWO_PUSHES, 3, 3, replace(IDEAL, joint_rate=100))
+    when, zero = start + 0.1, samples[round(100 * start) + (-50 if undone else 10)].wrench
+    span = (start - 0.495, when) if undone else (when, np.inf)
+    samples = changed(samples, "wrench", lambda s: s.wrench - zero, *span)
+    return changed(samples, "wrench", lambda s: None, start, start + 0.3)
+
+
+@pytest.mark.parametrize(
+    ("start", "undone"),
+    [(4.2, False), (6.0, False), (6.7, False), (4.2, True), (5.25, True), (6.0, True), (6.7, True)],
+)
+def test_a_tare_while_the_wrench_pauses(start, undone):
+    """The arm is pushed from 5.4 to 6.9 s, moves on, and is pushed again from 9 s."""
+    samples = paused_tare(start, undone)
+    results = run(samples)
+    assert phantoms(samples, results) == missed(samples, results) == 0
+    assert all(isinstance(result, list) for result in results[850:])
+    assert np.median(errors_cm(samples[850:], results[850:], 1)) < 0.5
+
+
+def test_with_no_joint_torques_such_a_tare_asks_for_a_zero():
+    samples, estimator = paused_tare(6.0, False), estimator_with(use_joint_torques=False)
+    results = run(samples[:720], estimator)
+    assert {result.name for result in results[640:]} == {"doubtful_zero"}
+    estimator.zero()
+    assert run(samples[720:800], estimator)[-1] == []
+
+
 @pytest.mark.parametrize("every", [2, 8])
 def test_letting_go_of_a_sensor_that_was_tared_in_this_pose_is_no_tare(every):
     taps = Scenario(pushes=((0.8, 1.2), (1.6, 2.0), (2.4, 2.8)), length=3.3, ramp=0.01, forces=(20.0, 30.0))

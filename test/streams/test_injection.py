@@ -1,11 +1,15 @@
 """The two promises under random faults. `python -m benchmarks.faults` runs many more."""
 
+from dataclasses import replace
+
 import pytest
+from support import TWO_PUSHES, run, samples_of
 
 from benchmarks.faults import LONGEST_RECOVERY, LONGEST_WRONG, RATES, trials
 from benchmarks.injection import KINDS
 from contact_flow_filter import reference_urdf
 from contact_flow_filter.observer.unseen import UNSEEN_CHANGE
+from contact_flow_filter.simulation.simulator import IDEAL
 
 
 @pytest.mark.parametrize("seed", range(2 * len(KINDS)))
@@ -21,3 +25,14 @@ def test_a_push_that_begins_in_a_gap_while_the_arm_moves_on_is_not_learnt(seed):
     assert trial.outcome.wrong <= LONGEST_WRONG, trial
     assert UNSEEN_CHANGE in trial.outcome.faults
     assert trial.outcome.recovery <= LONGEST_RECOVERY, trial
+
+
+@pytest.mark.parametrize("early", [0.0, 0.005, 0.01, 0.02, 0.03])
+def test_a_push_that_begins_as_a_gap_ends_is_reported(early):
+    """However much of it the first step after the gap sees."""
+    samples = samples_of(TWO_PUSHES, 2, 3, replace(IDEAL, joint_rate=200))
+    start = next(s.time for s in samples if s.time > 4 and s.contacts)
+    kept = [s for s in samples if not start - 0.3 < s.time < start - early - 0.01]
+    assert all(
+        isinstance(r, list) and r for s, r in zip(kept, run(kept), strict=True) if 0.1 < s.time - start < 0.4
+    )
