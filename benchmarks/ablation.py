@@ -40,13 +40,18 @@ CASES = {
             "alike": 1e6,
         },
     ),
-    "`two`, joints": Case("two", True, False, {"birth_odds": 1e6, "grasp_odds": 1e4, "switch_odds": 1.0}),
+    "`two`, joints": Case(
+        "two",
+        True,
+        False,
+        {"birth_odds": 1e6, "onset_odds": 1.0, "grasp_odds": 1e4, "switch_odds": 1.0, "extent": MODEL.width},
+    ),
     "`bump`, joints": Case(
         "bump", True, False, {"force": 1000.0, "slant": 3.0, "light_tail": 1e6, "width": 1.0}
     ),
-    "`guide`, joints": Case("guide", True, False, {"reach": 0.3}),
+    "`guide`, joints": Case("guide", True, False, {"reach": 0.3, "turning": 1.0, "slide_odds": 1.0}),
     "Flawless `same-link`": Case("same-link", False, True, {"tremor": 1e-4}),
-    "Flawless `sliding`": Case("sliding", False, True, {"slide_odds": 1.0, "slide_speed": 1e-4}),
+    "Flawless `sliding`": Case("sliding", False, True, {"slide_speed": 1e-4}),
 }
 _SHOWN = ("Median, cm", "Found", "Right kind", "Wrong count", "Overconfidence", "Peak force", "An ended")
 

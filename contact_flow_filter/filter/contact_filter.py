@@ -9,12 +9,14 @@ import math
 import numpy as np
 
 from contact_flow_filter.filter import forces, mixture
-from contact_flow_filter.filter.cones import CONES
 from contact_flow_filter.filter.hypothesis import SIZE, dead_contact, drop_dead, joined, path_of, untouched
+from contact_flow_filter.filter.lead import sharpened
+from contact_flow_filter.filter.loads import doubt_pushes_on_hand
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.proposals import Proposer
+from contact_flow_filter.filter.schedule import Schedule
 from contact_flow_filter.filter.seams import crossings
-from contact_flow_filter.filter.search import Search, variants
+from contact_flow_filter.filter.search import Search
 from contact_flow_filter.filter.smoother import fit_all
 from contact_flow_filter.filter.systems import workspace
 from contact_flow_filter.filter.tracks import Track, Tracks
@@ -62,7 +64,7 @@ class ContactFilter:
         self._window = Window(arm.chain, channels, model)
         self._search = Search(arm.chain, channels, surface, proposer, model, settings.max_contacts)
         self._work, self._gate = workspace(len(channels.bodies)), _GATE * len(channels.bodies)
-        self._fixed = *arm.chain, channels, surface, settings.friction, np.zeros(1, CONES)
+        self._fixed = forces.constants(arm.chain, channels, surface, settings.friction)
         self._jitter = np.random.default_rng(seed).normal(size=(settings.particles, 3))
         self._tracks = Tracks(settings.min_force)
         self.reset()
@@ -71,10 +73,12 @@ class ContactFilter:
         self.hypotheses = untouched()[:0]
         """The belief, heaviest first."""
         self._chosen = untouched()
+        self._last: Observation | None = None
         self._answer: list[Contact] | Fault = _SEARCHING
         self._time, self._explained_at = -math.inf, math.inf
         self._leaning, self._weighed_at = 0.0, math.inf
-        self._surprised, self._explained = True, False
+        self._sample_misfit, self._frame_misfit, self._probabilities = 0.0, math.inf, [0.0]
+        self._schedule, self._explained = Schedule(self._gate), False
         self._window.clear()
         self._tracks.clear()
         self._search.reset()
@@ -87,16 +91,16 @@ class ContactFilter:
             self.reset()
             self._explained_at = observation.time
         if observation.time > self._time:  # a repeated or late sample brings no news
-            self._time, self._position = observation.time, observation.position
+            before, self._last, self._time = self._last, observation, observation.time
+            observation = sharpened(observation, before) if before else observation
+            if self._schedule.note(self._time, self._sample_misfit, self._frame_misfit, self._probabilities):
+                self._window.close()
             complete = self._window.add(observation, self._tracks.births)
-            newcomers = self._search.newcomers(observation, self.hypotheses, self._chosen, self._surprised)
-            if complete or newcomers is not None:
-                poses = body_poses(*self._chain, self._window.frames["position"][-1].copy())
-                self._weigh(self.hypotheses[:0] if newcomers is None else newcomers, poses)
-                if len(self.hypotheses):
-                    weights = mixture.weights_of(self.hypotheses)
-                    self._choose(weights, poses)
-                    self._update_tracks(weights, poses)
+            newcomers = self._search.newcomers(observation, self.hypotheses, self._chosen, self._schedule)
+            if newcomers is not None:
+                self._round(newcomers, observation.load)
+            elif complete and self._schedule.round_due(self._time - self._weighed_at):
+                self._round(self.hypotheses[:0], observation.load)
         self._answer = self._report(observation)
         return self._answer
 
@@ -114,7 +118,7 @@ class ContactFilter:
     def belief(self) -> Belief:
         """`filter.particles` samples of each contact that was last reported."""
         contacts = [] if isinstance(self._answer, Fault) else self._answer
-        poses = body_poses(*self._chain, self._position) if contacts else np.zeros(0)
+        poses = body_poses(*self._chain, self._last.position) if self._last else np.zeros(0)
         samples = [
             mixture.draw(self.hypotheses, contact.position, self._jitter, poses, self._surface)
             for contact in contacts
@@ -122,16 +126,26 @@ class ContactFilter:
         ids = np.array([contact.id for contact in contacts], np.int64)
         return Belief(np.repeat(ids, len(self._jitter)), np.reshape(samples, (-1, 3)))
 
+    def _round(self, newcomers: Array, load: Array | None) -> None:
+        poses = body_poses(*self._chain, self._window.frames["position"][-1].copy())
+        self._weigh(newcomers, poses)
+        if len(self.hypotheses):
+            weights = mixture.weights_of(self.hypotheses)
+            self._choose(weights, poses)
+            self._update_tracks(weights, poses, load)
+
     def _weigh(self, newcomers: Array, poses: Array) -> None:
         """Fit the present hypotheses and the new ones to the window, and prune them."""
         crossed, variances = crossings(self._chosen, self._channels, poses, self._surface)
         if len(crossed):
             self._window.distrust(variances)
-        hypotheses = joined(self.hypotheses, variants(self._chosen), crossed, newcomers)
+        changed = self._search.changes(self._chosen, self._schedule)
+        hypotheses = joined(self.hypotheses, changed, crossed, newcomers)
         fit_all(hypotheses, self._window.evidence(), self._surface, self._model, self._work)
+        mixture.merge(hypotheses, self._surface.bodies, self._model)
         elapsed, self._weighed_at = max(self._time - self._weighed_at, 0.0), self._time
         self._leaning = mixture.recall_kinds(hypotheses, self._leaning, elapsed, self._model)
-        self.hypotheses = mixture.pruned(hypotheses, self._settings.particles, self._surface.bodies)
+        self.hypotheses = mixture.pruned(hypotheses, self._settings.particles)
 
     def _choose(self, weights: Array, poses: Array) -> None:
         """Choose the hypothesis to report. If one of its contacts has died, that leaves the window."""
@@ -143,20 +157,25 @@ class ContactFilter:
             self._search.forget(chosen.copy())
         self._chosen = chosen.copy()
 
-    def _update_tracks(self, weights: Array, poses: Array) -> None:
+    def _update_tracks(self, weights: Array, poses: Array, load: Array | None) -> None:
         """Also judges whether the chosen contacts explain the newest frame."""
-        chosen, surface = self._chosen[0], self._surface
+        chosen, surface, frame = self._chosen[0], self._surface, self._window.frames[-1]
         effects, self._error, left, whole = forces.explain(
-            self._chosen, self._channels, poses, surface.bodies, self._window.frames[-1]
+            self._chosen, self._channels, poses, surface.bodies, frame
         )
         kinds = [_KINDS[grasp] for grasp in chosen["grasps"][: len(effects)].tolist()]
         share = _UNEXPLAINED_BY_GRASP if "grasp" in kinds else _UNEXPLAINED
-        self._misfit, self._explained = float(chosen["misfit"]), left < share * whole + self._gate
+        self._frame_misfit, self._explained = float(chosen["misfit"]), left < share * whole + self._gate
 
         places, moments, probabilities = mixture.summarise(self.hypotheses, weights, chosen, poses, surface)
+        self._probabilities = probabilities.tolist()
+        if load is not None:
+            doubt_pushes_on_hand(
+                chosen, load, poses, surface.bodies, len(self._chain.twists), moments, probabilities
+            )
         links = [self._links[link] for link in surface.links[chosen["faces"][: len(places)]]]
         parts = zip(links, kinds, places.tolist(), effects, moments, probabilities.tolist(), strict=True)
-        self._tracks.update([Track(self._time, *own) for own in parts])
+        self._tracks.update([Track(self._time, *own) for own in parts], frame["sensor"] + frame["model"])
 
     def _report(self, observation: Observation) -> list[Contact] | Fault:
         """An empty list needs contacts that explain the residual, and are all too light to report."""
@@ -166,7 +185,7 @@ class ContactFilter:
         table, misfit = forces.follow(
             self._chosen, self._error, self._fixed, *observation[:4], *observation.noise
         )
-        self._surprised = max(misfit, self._misfit) > self._gate
+        self._sample_misfit = misfit
         # Reported contacts stay while a further one is sought; a first one must fit.
         held = patient and isinstance(self._answer, list) and bool(self._answer)
         contacts = self._tracks.contacts(table) if self._explained or held else []

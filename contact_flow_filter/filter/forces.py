@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.cones import fit_forces
+from contact_flow_filter.filter.cones import CONES, fit_forces
 from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, TWIST, Record, point_of, reading_of
+from contact_flow_filter.filter.lead import LAG
 from contact_flow_filter.filter.likelihood import body_maps, per_moment, sensitivities
 from contact_flow_filter.robot.channels import Channels
-from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import GRIP, Array
 
@@ -18,12 +19,19 @@ _GROWTH, _TURN = 0.3, 0.07  # shares of a force by which it may grow and turn fr
 POSITION, FORCE, NORMAL, MOMENT = 0, 3, 6, 9
 """Where each part starts in a row of the table that `follow` returns."""
 
+Constants = tuple[Array, Array, Channels, Array, Array, Array, float, Array]
+
+
+def constants(chain: Chain, channels: Channels, surface: Surface, friction: float) -> Constants:
+    """For `follow`. Each array adds to a call's time, so it gets no more of the surface than it needs."""
+    return *chain, channels, surface.bodies, surface.pads, surface.normals, friction, np.zeros(1, CONES)
+
 
 @c.kernel
 def explain(
     chosen: Array, channels: Channels, poses: Array, bodies: Array, frame: Record
 ) -> tuple[Array, Array, float, float]:
-    """Each contact's whitened effect in the newest frame; the error they leave; its chi-square, and all."""
+    """Each contact's effect in the newest frame; the error they leave; its chi-square, and all."""
     hypothesis, maps, size = chosen[0], body_maps(channels, poses), len(frame.residual)
     effects, error = np.empty((hypothesis.count, size)), frame.residual.copy()
     factor = frame.sensor + frame.model
@@ -33,20 +41,19 @@ def explain(
         for i in range(size):
             effects[k, i] = reading_of(state, own, i)
             error[i] -= effects[k, i]
-        c.whiten(factor, effects[k], size)
     return effects, error, c.whiten(factor, error.copy(), size), c.whiten(factor, frame.residual.copy(), size)
 
 
 @c.kernel
 def follow(
-    chosen: Array, error: Array, fixed: tuple[Array, Array, Channels, Surface, float, Array], time: float,
-    position: Array, lagged: Array, residual: Array, sensor: Array, model: Array, correlation_time: float,
+    chosen: Array, error: Array, fixed: Constants, time: float, position: Array, lagged: Array,
+    residual: Array, sensor: Array, model: Array, correlation_time: float,
 ) -> tuple[Array, float]:  # fmt: skip
     """A table of the contacts in the root link, and the chi-square that their forces leave.
 
     `error` is what they left of the newest frame; it is taken to last.
     """
-    placements, twists, channels, surface, friction, cones = fixed
+    placements, twists, channels, bodies, pads, normals, friction, cones = fixed
     hypothesis, work, size = chosen[0], cones[0], len(residual)
     count, since = hypothesis.count, time - hypothesis.times[hypothesis.frames - 1]
     vectors = count + hypothesis.grasps[:count].sum()  # each force, and after a grasp's its moment over GRIP
@@ -59,7 +66,7 @@ def follow(
     n = 0
     for k in range(count):
         face, point = hypothesis.faces[k], c.add(point_of(hypothesis, k), _velocity(hypothesis, k), since)
-        own = maps[surface.bodies[face]]
+        own = maps[bodies[face]]
         for part in range(DIRECTION, SIZE if hypothesis.grasps[k] else TWIST, 3):
             rows = effects[3 * n : 3 * n + 3]
             for i in range(size):
@@ -70,30 +77,30 @@ def follow(
             newest = hypothesis.states[hypothesis.frames - 1, k]
             before = c.add(c.scale(c.vector(newest, part), newest[SIZE]), _trend(hypothesis, k, part), since)
             _expect(before, abs(newest[SIZE]), rows[:, size + 3 * n :], target[size + 3 * n :])
-            c.store(work.normals[n], 0, _met_normal(surface.pads[face], before))
+            c.store(work.normals[n], 0, _met_normal(pads[face], before))
             work.frictions[n], n = math.inf if hypothesis.grasps[k] else friction, n + 1
     fitted = np.empty(3 * vectors)
     misfit = fit_forces(effects, target, vectors, fitted, work)
     poses = body_poses(placements, twists, position)
-    return _table(hypothesis, fitted, poses, surface, since, correlation_time / 2), misfit
+    return _table(hypothesis, fitted, poses, bodies, normals, since, LAG * correlation_time), misfit
 
 
 @c.kernel
 def _table(
-    hypothesis: Record, fitted: Array, poses: Array, surface: Surface, since: float, lag: float
+    hypothesis: Record, fitted: Array, poses: Array, bodies: Array, normals: Array, since: float, lag: float
 ) -> Array:
     """`since` has passed since the newest frame, and the residual lags by `lag` [s]."""
     table, n = np.empty((hypothesis.count, MOMENT + 3)), 0
     for k in range(hypothesis.count):
         face = hypothesis.faces[k]
-        pose, point = poses[surface.bodies[face]], point_of(hypothesis, k)
+        pose, point = poses[bodies[face]], point_of(hypothesis, k)
         force = c.add(c.vector(fitted, 3 * n), _trend(hypothesis, k, DIRECTION), lag)
         n += hypothesis.grasps[k]
         twist = c.add(c.vector(fitted, 3 * n), _trend(hypothesis, k, TWIST), lag)
         n += 1
         c.store(table[k], POSITION, c.to_root(pose, c.add(point, _velocity(hypothesis, k), since + lag)))
         c.store(table[k], FORCE, c.rotate(pose, force))
-        c.store(table[k], NORMAL, c.rotate(pose, c.vector(surface.normals[face])))
+        c.store(table[k], NORMAL, c.rotate(pose, c.vector(normals[face])))
         c.store(table[k], MOMENT, c.rotate(pose, c.scale(twist, GRIP * hypothesis.grasps[k])))
     return table
 

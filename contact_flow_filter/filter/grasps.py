@@ -11,7 +11,8 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.hypothesis import DIRECTION, HYPOTHESIS, SIZE, Record, add_contact, peak_of
 from contact_flow_filter.filter.likelihood import Measurement, per_moment, sensitivities
-from contact_flow_filter.filter.model import Model, change_scales, student
+from contact_flow_filter.filter.model import Model, change_scales, student, turn_scale
+from contact_flow_filter.filter.sizes import growth_scale, onset_cost
 from contact_flow_filter.filter.systems import BLOCK, Workspace, hold, hold_along, inner, tie
 from contact_flow_filter.filter.window import Evidence
 from contact_flow_filter.robot.surface import Surface
@@ -87,15 +88,15 @@ def grasp_cost(
         hold(work.systems[top], size, size + at + a, _part(states[top, k], a), precision)
 
     (least, share), first, axis = change_scales(peak, model), states[0, k, SIZE], work.bases[0, k]
-    term, precision = student(first**2, least**2, 1 + model.jump_tail)
+    term, precision = onset_cost(first, peak, model)
     for a in range(BLOCK):
         axis[a] = states[0, k, DIRECTION + a]
-    hold_along(work.systems[0], size, size + at, axis, first, precision * (1 - first / peak) ** 2)
+    hold_along(work.systems[0], size, size + at, axis, first, precision)
     cost += term
     for i in range(1, hypothesis.frames):
         larger = share * max(states[i - 1, k, SIZE], states[i, k, SIZE])
-        growth = min(math.hypot(evidence.changes[i, 0], evidence.changes[i, 1]), 1.0) * larger + least
-        turn = _SPREAD * min(evidence.changes[i, 1], model.slant) * larger + least
+        growth = growth_scale(hypothesis, i, k, peak, evidence, model)
+        turn = _SPREAD * turn_scale(evidence.changes[i, 1], model) * larger + least
         cost += _change(hypothesis, i, k, growth, turn, model, work)
     return cost
 

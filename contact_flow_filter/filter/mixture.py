@@ -7,12 +7,13 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, alike, place_of, point_of
 from contact_flow_filter.filter.model import Model
-from contact_flow_filter.filter.smoother import NEGLIGIBLE
 from contact_flow_filter.robot.surface import SPACING, Surface
 from contact_flow_filter.values import Array
 
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
+_NEGLIGIBLE = 12.0  # [nat] below the best weight
+_MINOR = 6.0  # [nat] the same, if a heavier hypothesis has contacts of the same kinds on the same bodies
 _DUPLICATE = 3.0  # squared deviations; components this far apart add up to a flat density
 _FAR = 0.1  # [m] In a wide belief, the answer is drawn towards the middle of what lies this near.
 _CENTRING = 8.0  # how much that counts, beside the belief on its link and the belief within RADIUS
@@ -24,45 +25,87 @@ _STAYING = 1.002  # the same for the belief about another point
 def recall_kinds(hypotheses: Array, leaning: float, elapsed: float, model: Model) -> float:
     """Weigh the hypotheses by what has left the window, and return the new `leaning`.
 
-    That is the log-odds of grasps alone against pushes alone. It takes in the window's own over the time
-    that a window lasts.
+    That is the log of the data's odds for a grasp. It takes in the window's own over a window's length.
     """
-    grasps = pushes = best = -math.inf
+    best, masses = -math.inf, np.full(2, math.exp(-_NEGLIGIBLE))
     for hypothesis in hypotheses:
-        count, best = hypothesis.grasps[: hypothesis.count].sum(), max(best, hypothesis.weight)
-        if count == 0:
-            pushes = max(pushes, hypothesis.weight)
-            hypothesis.weight -= max(leaning, 0.0)
-        elif count == hypothesis.count:
-            grasps = max(grasps, hypothesis.weight)
-            hypothesis.weight += min(leaning, 0.0)
+        best = max(best, hypothesis.weight)
     if not math.isfinite(best):
         return leaning
-    odds, most = max(grasps, best - NEGLIGIBLE) - max(pushes, best - NEGLIGIBLE), -math.log(model.switch_odds)
+    for hypothesis in hypotheses:
+        grasps = hypothesis.grasps[: hypothesis.count].sum()
+        masses[grasps] += math.exp(hypothesis.weight - best)
+        hypothesis.weight += min(leaning if grasps else -leaning, 0.0)
+    odds, most = math.log(masses[1] / (masses[0] * model.grasp_odds)), -math.log(model.switch_odds)
     return min(max(leaning + odds * elapsed / model.reach, -most), most)
 
 
-def pruned(hypotheses: Array, most: int, bodies: Array) -> Array:
-    """Those worth keeping, heaviest first. Duplicates stand for one patch, and merge into the heaviest."""
-    return hypotheses.take(_kept(hypotheses, np.argsort(-hypotheses["weight"], kind="stable"), most, bodies))
+def pruned(hypotheses: Array, most: int) -> Array:
+    """Those worth keeping, heaviest first."""
+    weights = hypotheses["weight"]
+    count = np.count_nonzero(weights > weights.max(initial=-math.inf) - _NEGLIGIBLE)
+    return hypotheses.take(np.argsort(-weights, kind="stable")[: min(count, most)])
+
+
+def merge(hypotheses: Array, bodies: Array, model: Model) -> None:
+    """Give each family its whole mass, and none to its duplicates and minor members.
+
+    A family has contacts of the same kinds on the same bodies. Its components may tile only a part.
+    """
+    _merge(hypotheses, np.argsort(-hypotheses["weight"], kind="stable"), bodies, model)
 
 
 @c.kernel
-def _kept(hypotheses: Array, order: Array, most: int, bodies: Array) -> Array:
-    kept, count, factor = np.empty(min(most, len(order)), np.int64), 0, np.empty((4, 3))
+def _merge(hypotheses: Array, order: Array, bodies: Array, model: Model) -> None:
+    kept, heads, count, factor = np.empty_like(order), np.empty_like(order), 0, np.empty((4, 3))
+    tiled, whole = np.zeros(len(order)), np.zeros(len(order))  # by a family's head, and in units of its mass
     for row in order:
-        keep = count < most and hypotheses[row].weight > hypotheses[order[0]].weight - NEGLIGIBLE
+        own, head, keep = hypotheses[row], row, hypotheses[row].weight > -math.inf
         for other in kept[:count]:
-            keep = keep and not _duplicate(hypotheses[row], hypotheses[other], bodies, factor)
+            if keep and _related(own, hypotheses[other], bodies):
+                head, minor = heads[other], own.weight < hypotheses[order[0]].weight - _MINOR
+                keep = not (minor or _duplicate(own, hypotheses[other], bodies, factor))
         if keep:
-            kept[count], count = row, count + 1
-    return kept[:count]
+            kept[count], heads[row], count = row, head, count + 1
+            share = math.exp(own.weight - hypotheses[head].weight)
+            tiled[head] += share
+            whole[head] = max(whole[head], share * _patches(own, model, factor))
+        else:
+            own.weight = -math.inf
+    for row in kept[:count]:
+        hypotheses[row].weight += math.log(max(whole[heads[row]] / tiled[heads[row]], 1.0))
+
+
+@c.inner_kernel
+def _related(first: Record, second: Record, bodies: Array) -> bool:
+    if first.count != second.count:
+        return False
+    for k in range(first.count):
+        balance = 0
+        for j in range(first.count):
+            balance += int(alike(first, k, second, j, bodies)) - int(alike(first, k, first, j, bodies))
+        if balance:
+            return False
+    return True
+
+
+@c.inner_kernel
+def _patches(hypothesis: Record, model: Model, factor: Array) -> float:
+    """How many times its own mass a component would have, if it were held to a link and not to a patch."""
+    patches, freed = 1.0, 1 / model.width**2 - 1 / model.extent**2
+    for k in range(hypothesis.count):
+        if not hypothesis.grasps[k]:
+            for a in range(3):
+                c.store(factor[a], 0, c.scale(c.vector(hypothesis.spreads[k, a]), -freed))
+                factor[a, a] += 1
+            c.cholesky(factor, 3)
+            for a in range(3):
+                patches *= min(factor[a, a], model.extent / model.width)
+    return patches
 
 
 @c.inner_kernel
 def _duplicate(light: Record, heavy: Record, bodies: Array, factor: Array) -> bool:
-    if light.count != heavy.count:
-        return False
     for k in range(heavy.count):
         matched = False
         for j in range(light.count):

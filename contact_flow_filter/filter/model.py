@@ -10,15 +10,17 @@ from contact_flow_filter.robot.surface import Surface
 class Model(NamedTuple):
     """docs/model.md says where each enters. `python -m benchmarks.ablation` shows what each is worth."""
 
-    birth_odds: float = 0.1
-    """Of one more contact: people mostly touch with one hand."""
+    birth_odds: float = 1.0
+    """Of one more contact, beside what it pays for having begun (`sizes.onset_cost`)."""
+    onset_odds: float = 500.0
+    """Given back to a contact that begins within the window: its jump pays for its birth and size already."""
     grasp_odds: float = 0.02
     """Of a contact being a grasp and not a push."""
     switch_odds: float = 0.003
     """Of a contact that has long been of one kind turning out to be of the other."""
     death_odds: float = 2.0
     """That a force which has fallen has ended, and not merely become lighter."""
-    slide_odds: float = 0.01
+    slide_odds: float = 0.05
     """Of a contact starting or ceasing to slide within the window."""
     slide_speed: float = 0.1
     """[m/s] along each axis, as of a stroking hand."""
@@ -32,6 +34,8 @@ class Model(NamedTuple):
     """[m] between a smooth surface and its faces."""
     agility: float = 1.8
     """How much faster than the whole residual one force may grow and turn."""
+    turning: float = 0.7
+    """The share of that which holds for its direction, which is steadier than its size."""
     tremor: float = 0.03
     """[1/√s] of a force's size and direction, when the residual shows no change."""
     jump_tail: float = 2.0
@@ -42,6 +46,8 @@ class Model(NamedTuple):
     """The correlation of the lasting error from frame to frame."""
     width: float = 0.01
     """[m] of one component along the surface, which is about flat this far."""
+    extent: float = 0.03
+    """[m] over which a mode that the data leave free spreads, before the link ends or turns away."""
     reach: float = 1.2
     """[s] for which the oldest frame is kept. Over that time a grasp seldom goes on looking like a push."""
     alike: float = 0.3
@@ -72,6 +78,12 @@ def slant_cost(surface: Surface, face: int, direction: c.Vector, model: Model) -
     beyond = max(angle - math.atan(model.friction) - surface.pads[face, 3], 0.0)
     cost += (beyond / _CONE_EDGE) ** 2 / 2
     return cost + math.log(variance), precision + beyond / (_CONE_EDGE**2 * (angle + 1e-9))
+
+
+@c.inner_kernel
+def turn_scale(expected: float, model: Model) -> float:
+    """By how much a direction may change from one frame to the next, given the residual's turn [rad]."""
+    return model.turning * min(expected, model.slant)
 
 
 @c.inner_kernel

@@ -8,7 +8,7 @@ from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, Record
 from contact_flow_filter.filter.likelihood import per_moment, sensitivities
 from contact_flow_filter.filter.model import Model, student
 from contact_flow_filter.filter.pushes import push_cost
-from contact_flow_filter.filter.systems import BLOCK, GROWTH, TURN, Workspace, inner
+from contact_flow_filter.filter.systems import BLOCK, GROWTH, TURN, Workspace, fill_products, inner
 from contact_flow_filter.filter.window import Evidence
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import GRIP
@@ -82,8 +82,5 @@ def _measurement(
 ) -> float:
     hypothesis.misfit = innovation(hypothesis, i, evidence, surface, work)
     cost, precision = student(hypothesis.misfit, 1.0, model.light_tail + evidence.targets.shape[1])
-    last, system = 2 * BLOCK * hypothesis.count, work.systems[i]
-    for a in range(last):
-        for b in range(a, last + 1):
-            system[a, b] = precision * inner(work.jacobian, a, b)
+    fill_products(work.systems[i], work.jacobian, 2 * BLOCK * hypothesis.count, precision)
     return cost

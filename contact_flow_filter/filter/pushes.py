@@ -4,13 +4,13 @@ import math
 
 from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.hypothesis import DIRECTION, POINT, SIZE, Record, peak_of
-from contact_flow_filter.filter.model import Model, change_scales, slant_cost, student
+from contact_flow_filter.filter.model import Model, change_scales, slant_cost, student, turn_scale
+from contact_flow_filter.filter.sizes import LIGHT, growth_scale, onset_cost
 from contact_flow_filter.filter.systems import BLOCK, GROWTH, STEP, TURN, Workspace, hold, pull, tie
 from contact_flow_filter.filter.window import Evidence
 from contact_flow_filter.robot.surface import FACE_AREA, SPACING, Surface, onto_face
 
 _RIGID = 1e-5  # [m] stands for zero, as the step of a point that sticks
-_LIGHT = 4.8  # [N] below which all peaks are about as likely
 
 
 @c.inner_kernel
@@ -26,14 +26,11 @@ def push_cost(
 def _process(hypothesis: Record, k: int, evidence: Evidence, model: Model, work: Workspace) -> float:
     """How a contact changes from frame to frame. Forces change about as fast as the residual usually does."""
     size, at, slid_until = BLOCK * hypothesis.count, BLOCK * k, hypothesis.slid_until[k]
-    switches = (slid_until > evidence.times[0]) + (evidence.times[0] < slid_until < math.inf)
-    cost = -switches * math.log(model.slide_odds)
     first, (top, peak), turning = hypothesis.states[0, k, SIZE], peak_of(hypothesis, k), 0.0
-    least, share = change_scales(peak, model)
-    term, precision = student(first**2, least**2, 1 + model.jump_tail)
-    # The scale follows the peak, so the term has no slope where the first size is that peak.
-    hold(work.systems[0], size, size + at + GROWTH, first, precision * (1 - first / peak) ** 2)
-    cost += term
+    share, (cost, precision) = change_scales(peak, model)[1], onset_cost(first, peak, model)
+    hold(work.systems[0], size, size + at + GROWTH, first, precision)
+    switches = (slid_until > evidence.times[0]) + (evidence.times[0] < slid_until < math.inf)
+    cost -= switches * math.log(model.slide_odds)
     for i in range(1, hypothesis.frames):
         before, now = hypothesis.states[i - 1, k], hypothesis.states[i, k]
         period = evidence.times[i] - evidence.times[i - 1]
@@ -46,15 +43,14 @@ def _process(hypothesis: Record, k: int, evidence: Evidence, model: Model, work:
             tie(work.systems[i], size, at + STEP + a, step[a], precision)
 
         turn = c.subtract(c.vector(now, DIRECTION), c.vector(before, DIRECTION))
-        scale = share * min(evidence.changes[i, 1], model.slant)
+        scale = share * turn_scale(evidence.changes[i, 1], model)
         term, precision = student(c.dot(turn, turn), scale**2, 2 + model.jump_tail)
         cost, turning = cost + term + 2 * math.log(scale), turning + precision * c.dot(turn, turn)
         for a in range(2):
             axis = c.add(c.vector(work.bases[i - 1, k], 3 * a), c.vector(work.bases[i, k], 3 * a))
             tie(work.systems[i], size, at + TURN + a, c.dot(turn, axis) / 2, precision)
 
-        larger = max(abs(now[SIZE]), abs(before[SIZE]))
-        scale = min(math.hypot(evidence.changes[i, 0], evidence.changes[i, 1]), 1.0) * share * larger + least
+        scale = growth_scale(hypothesis, i, k, peak, evidence, model)
         term, precision = student((now[SIZE] - before[SIZE]) ** 2, scale**2, 1 + model.jump_tail)
         cost += term + math.log(scale)
         tie(work.systems[i], size, at + GROWTH, now[SIZE] - before[SIZE], precision)
@@ -107,7 +103,7 @@ def _force(hypothesis: Record, k: int, surface: Surface, model: Model, work: Wor
             cost += (force / least) ** 2 / 2
             hold(work.systems[i], size, at + GROWTH, force, 1 / least**2)
     scale = model.force / 2
-    heavy, floor = peak / scale, (_LIGHT / scale) ** 2
+    heavy, floor = peak / scale, (LIGHT / scale) ** 2
     slope, curvature = 1 - 2 * heavy / (heavy**2 + floor), 1 / (heavy + 1)
     hold(work.systems[top], size, at + GROWTH, scale * slope / curvature, curvature / scale**2)
     return cost + heavy + math.log(scale * (2 + floor) / (math.sqrt(2 * math.pi) * (heavy**2 + floor)))

@@ -28,13 +28,13 @@ from contact_flow_filter.filter.hypothesis import (
 from contact_flow_filter.filter.likelihood import body_maps, per_moment, sensitivities, whitened
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.proposals import Proposals, Proposer, Request
+from contact_flow_filter.filter.schedule import Schedule
 from contact_flow_filter.filter.window import FRAMES
 from contact_flow_filter.robot.channels import Channels
 from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import GRIP, Array, Observation
 
-_SOONEST, _LATEST = 0.005, 0.12  # [s] between requests, which thin out as the last surprise ages
 _NEWCOMERS = 12  # from one answer
 _FORCE_ERROR = 0.07  # share by which the forces that are taken out of a residual may be wrong
 
@@ -49,20 +49,19 @@ class Search:
         self.reset()
 
     def reset(self) -> None:
-        self._surprised_at = self._asked_at = -math.inf
-        self._before, self._calm = untouched(), untouched()
+        self._before = self._calm = untouched()
+        self._changes = 0
         self._base: Array | None = None
-        self._turn, self._surprised = 0, False
 
     def newcomers(
-        self, observation: Observation, hypotheses: Array, best: Array, surprised: bool
+        self, observation: Observation, hypotheses: Array, best: Array, schedule: Schedule
     ) -> Array | None:
-        """The hypotheses that the sampler's answer makes, if one has come. Else it is asked, when due.
-
-        `surprised` means that `best` does not explain the residual.
-        """
+        """The hypotheses that the sampler's answer makes, if one has come. Else it is asked, when due."""
+        if not schedule.surprised:
+            self._calm = best
         if self._base is None or (proposals := self._proposer.answer()) is None:
-            self._ask(observation, best, surprised)
+            if schedule.request_due:
+                self._ask(observation, best, schedule)
             if self._base is None or (proposals := self._proposer.answer()) is None:
                 return None
         base, self._base = self._base, None
@@ -76,39 +75,40 @@ class Search:
         measurement = whitened(*self._request[:4])
         return joined(pushes, strokes, with_grasps(base, measurement, self._grips, bodies, self._model.force))
 
-    def _ask(self, observation: Observation, best: Array, surprised: bool) -> None:
-        time = observation.time
-        if surprised and not self._surprised and time - self._surprised_at > _LATEST / 2:
-            self._surprised_at, self._asked_at, self._turn, self._before = time, -math.inf, 0, self._calm
-        self._surprised = surprised
-        if not surprised:
-            self._calm = best
-        if time - self._asked_at < min(max((time - self._surprised_at) / 2, _SOONEST), _LATEST):
-            return
-        base, pairs = self._question(best, surprised or time - self._surprised_at < _LATEST)
+    def _ask(self, observation: Observation, best: Array, schedule: Schedule) -> None:
+        if not schedule.turn:
+            self._before = self._calm
+        base, pairs = self._question(best, schedule.alert, schedule.turn)
         poses = body_poses(*self._chain, observation.lagged_position)
         residual, covariance = observation.residual.copy(), observation.noise.sensor + observation.noise.model
         _take_out(base[0], self._surface, body_maps(self._channels, poses), residual, covariance)
         if self._proposer.ask(request := Request(self._channels, poses, residual, covariance, pairs)):
-            self._asked_at, self._base, self._request, self._turn = time, base, request, self._turn + 1
+            self._base, self._request = base, request
+            schedule.asked()
+
+    def changes(self, best: Array, schedule: Schedule) -> Array:
+        """All of its `variants` after a surprise, and else one in turn."""
+        changed = variants(best)
+        self._changes += 1
+        return changed if schedule.alert or len(changed) < 2 else changed[self._changes % len(changed) :][:1]
 
     def forget(self, best: Array) -> None:
         """A contact has left the window, so nothing may be built on it any more."""
         self._before = self._calm = best
         self._base = None
 
-    def _question(self, best: Array, birth: bool) -> tuple[Array, bool]:
+    def _question(self, best: Array, birth: bool, turn: int) -> tuple[Array, bool]:
         """The contacts to build on, and whether two more may be added.
 
         Births are sought on the belief from before the surprise. In between, contacts are replaced in turn.
         """
         count, before = int(best["count"][0]), int(self._before["count"][0])
-        if not count or (birth and self._turn % 2 == 0 and before < self._most):
+        if not count or (birth and turn % 2 == 0 and before < self._most):
             return self._before, not before and self._most > 1
         choices = [
             choice for size in (1, 2) for choice in itertools.combinations(range(count - 1, -1, -1), size)
         ]
-        base, dropped = best.copy(), choices[(self._turn // 2 if birth else self._turn) % len(choices)]
+        base, dropped = best.copy(), choices[(turn // 2 if birth else turn) % len(choices)]
         for k in dropped:
             drop_contact(base[0], k)
         return base, len(dropped) > 1 or (birth and count < self._most)

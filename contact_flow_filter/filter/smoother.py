@@ -16,9 +16,9 @@ from contact_flow_filter.values import Array
 
 _ITERATIONS = 6  # at most, in one round
 _CONVERGED = 0.5  # [nat] that a further step would gain
+_LIGHTER = 0.2  # of its distance below the best, that a light hypothesis may leave to gain as well
+_FIRST_GAIN = 2.0  # [nat] at most, at the first step: far from its mode, a heavy tail hides the gain
 _OVERSHOOT = 3.0  # [nat] by which a step may raise the cost, as the scales and the face change with it
-NEGLIGIBLE = 12.0
-"""[nat] below the best weight."""
 
 
 @c.kernel
@@ -34,11 +34,13 @@ def fit_all(hypotheses: Array, evidence: Evidence, surface: Surface, model: Mode
                 cost = linearise(hypothesis, evidence, surface, model, work)
             before[0], least = hypothesis, cost
             gain, log_determinant = _solve(hypothesis, work)
-            hypothesis.weight = min(gain, _CONVERGED) - cost - log_determinant / 2
-            hopeless = iteration > 0 and hypothesis.weight + 4 * gain < best - NEGLIGIBLE
-            if gain < _CONVERGED or iteration + 1 < _ITERATIONS:  # no long step goes unchecked
+            hypothesis.weight = -cost - log_determinant / 2
+            enough = _CONVERGED + _LIGHTER * max(best - hypothesis.weight, 0.0)
+            enough = enough if iteration else min(enough, _FIRST_GAIN)
+            hypothesis.weight += min(gain, enough)
+            if gain < enough or iteration + 1 < _ITERATIONS:  # no long step goes unchecked
                 _advance(hypothesis, reach, surface, model, work)
-            if gain < _CONVERGED or hopeless:
+            if gain < enough:
                 break
         _marginals(hypothesis, model, work)
         if not math.isfinite(hypothesis.weight + gain):
@@ -124,12 +126,14 @@ def _solve(hypothesis: Record, work: Workspace) -> tuple[float, float]:
             system[a, last] += before[size + a, last]
             for b in range(a, size):
                 system[a, b] += before[size + a, size + b]
-        for j in range(size):
-            pivot = system[j, j] = max(system[j, j], 1e-9)
-            gain += system[j, last] ** 2 / (2 * pivot)
-            determinant *= pivot
-            for a in range(j + 1, last if i < frames else size):
-                _subtract(system[a, a : last + 1], system[j, a : last + 1], system[j, a] / pivot)
+        for at in range(0, size, 3):  # three pivots at a time, for speed
+            for j in range(at, at + 3):
+                pivot = system[j, j] = max(system[j, j], 1e-9)
+                gain += system[j, last] ** 2 / (2 * pivot)
+                determinant *= pivot
+                for a in range(j + 1, at + 3):
+                    _subtract(system[a, a : last + 1], system[j, a : last + 1], system[j, a] / pivot)
+            _eliminate(system, at, last if i < frames else size, last)
         log_determinant += math.log(determinant)
     steps[frames] = 0.0
     for i in range(frames, 0, -1):
@@ -147,6 +151,27 @@ def _solve(hypothesis: Record, work: Workspace) -> tuple[float, float]:
 def _subtract(row: Array, other: Array, times: float) -> None:
     for b in range(len(row)):
         row[b] -= times * other[b]
+
+
+@c.inner_kernel
+def _eliminate(system: Array, at: int, rows: int, last: int) -> None:
+    """The three unknowns from `at`, whose own rows are triangular, from the rows below them."""
+    inverses = 1 / system[at, at], 1 / system[at + 1, at + 1], 1 / system[at + 2, at + 2]
+    for a in range(at + 3, rows, 3):
+        first = _times(c.vector(system[:, a], at), inverses)
+        second = _times(c.vector(system[:, a + 1], at), inverses)
+        third = _times(c.vector(system[:, a + 2], at), inverses)
+        block = system[:, a : last + 1]
+        for b in range(block.shape[1]):
+            column = c.vector(block[:, b], at)
+            block[a, b] -= c.dot(first, column)
+            block[a + 1, b] -= c.dot(second, column)
+            block[a + 2, b] -= c.dot(third, column)
+
+
+@c.inner_kernel
+def _times(a: c.Vector, b: c.Vector) -> c.Vector:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
 @c.inner_kernel

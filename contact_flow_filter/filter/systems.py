@@ -54,6 +54,26 @@ def inner(rows: Array, a: int, b: int) -> float:
 
 
 @c.inner_kernel
+def fill_products(system: Array, rows: Array, last: int, precision: float) -> None:
+    """Of each of the first `last` rows with those from it to row `last`; nine at a time, for speed."""
+    for a in range(0, last, 3):
+        for b in range(a, last, 3):
+            first = second = third = (0.0, 0.0, 0.0)
+            for j in range(rows.shape[1]):
+                others = c.vector(rows[:, j], b)
+                first = c.add(first, others, rows[a, j])
+                second = c.add(second, others, rows[a + 1, j])
+                third = c.add(third, others, rows[a + 2, j])
+            c.store(system[a], b, c.scale(first, precision))
+            c.store(system[a + 1], b, c.scale(second, precision))
+            c.store(system[a + 2], b, c.scale(third, precision))
+        first = (0.0, 0.0, 0.0)
+        for j in range(rows.shape[1]):
+            first = c.add(first, c.vector(rows[:, j], a), rows[last, j])
+        c.store(system[:, last], a, c.scale(first, precision))
+
+
+@c.inner_kernel
 def hold(system: Array, size: int, at: int, excess: float, precision: float) -> None:
     """Add the term that one unknown should undo `excess`."""
     system[at, at] += precision

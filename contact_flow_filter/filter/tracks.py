@@ -3,6 +3,9 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from contact_flow_filter.filter.forces import FORCE, MOMENT, NORMAL
 from contact_flow_filter.filter.mixture import RADIUS
@@ -20,7 +23,7 @@ class Track:
     place: list[float]
     """In the root link."""
     effect: Array
-    """The residual that it causes, whitened."""
+    """The residual that it causes."""
     covariance: Array
     probability: float
     id: int = -1
@@ -38,15 +41,19 @@ class Tracks:
         self.births: list[float] = []
         """When each track but the oldest began."""
 
-    def update(self, found: list[Track]) -> None:
-        """Each of `found` continues the most related track, if any is related. The other tracks end."""
-        pairs = itertools.product(enumerate(self._tracks), enumerate(found))
-        ranked = sorted((_unrelatedness(old, new), i, j) for (i, old), (j, new) in pairs)
+    def update(self, found: list[Track], error: Array) -> None:
+        """Each of `found` continues the most related track, if any is related. The other tracks end.
+
+        One that has stayed in place comes first, and then one that the sensors feel about the same, given the
+        covariance of their `error`.
+        """
         earlier, later = dict(enumerate(self._tracks)), dict(enumerate(found))
-        for unrelatedness, i, j in ranked:
-            if unrelatedness < 2 and i in earlier and j in later:
-                old, new = earlier.pop(i), later.pop(j)
-                new.born, new.id, new.reported = old.born, old.id, old.reported
+        for unrelatedness in (_moved, partial(_turned, error)):
+            pairs = itertools.product(earlier.items(), later.items())
+            for amount, i, j in sorted((unrelatedness(old, new), i, j) for (i, old), (j, new) in pairs):
+                if amount < 1 and i in earlier and j in later:
+                    old, new = earlier.pop(i), later.pop(j)
+                    new.born, new.id, new.reported = old.born, old.id, old.reported
         self._tracks, self.births = found, sorted(track.born for track in found)[1:]
 
     def contacts(self, table: Array) -> list[Contact]:
@@ -69,10 +76,11 @@ class Tracks:
         return contacts
 
 
-def _unrelatedness(old: Track, new: Track) -> float:
-    """Under 1 if the contact has stayed in place; under 2 if the sensors feel about the same."""
-    if (distance := math.dist(old.place, new.place) / RADIUS) < 1:
-        return distance
-    sizes = (old.effect @ old.effect) * (new.effect @ new.effect)
-    cosine = float(old.effect @ new.effect) / math.sqrt(sizes + 1e-12)
-    return 1 + (1 - cosine) / (1 - _SAME_EFFECT)
+def _moved(old: Track, new: Track) -> float:
+    return math.dist(old.place, new.place) / RADIUS
+
+
+def _turned(error: Array, old: Track, new: Track) -> float:
+    effects = np.array([old.effect, new.effect])
+    (first, product), (_, second) = effects @ np.linalg.solve(error, effects.T)
+    return float(1 - product / math.sqrt(first * second + 1e-12)) / (1 - _SAME_EFFECT)

@@ -70,6 +70,10 @@ class Window:
             self._closes = -math.inf
         return complete
 
+    def close(self) -> None:
+        """The next observation starts a frame, so that a change is not averaged with what came before."""
+        self._closes = -math.inf
+
     def evidence(self) -> Evidence:
         frames = self.frames
         spans = frames["end"] - frames["start"]

@@ -229,3 +229,18 @@ def test_a_thread_that_died_is_replaced_and_its_late_answers_are_used(scene_of):
         time.sleep(0.002)
     proposer.close()
     assert cm(result[0], push) < 1.0
+
+
+def test_a_push_whose_line_meets_a_held_load_may_be_on_that_load(scene_of):
+    scene = scene_of(0)
+    push, pose = scene.push(7), scene.poses[7]
+    line = -push.force / np.linalg.norm(push.force)
+    on_line = (push.place + 0.08 * line - pose[:3, 3]) @ pose[:3, :3]
+    observations, answers = list(scene.observations(lambda t: push.residual, 0.2)), []
+    for load in (None, on_line, on_line + 0.2 * np.cross(line, [0.6, 0.0, 0.8]) @ pose[:3, :3]):
+        contact_filter = scene.filter()
+        answers += [contact_filter.step(o._replace(load=load)) for o in observations][-1]
+    bare, held, beside = answers
+    assert min(bare.probability, beside.probability) > 0.9
+    assert held.probability < 0.3
+    assert line @ held.covariance @ line > 0.08**2

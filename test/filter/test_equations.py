@@ -207,10 +207,11 @@ def test_pruning_keeps_light_modes_and_merges_duplicates(surface):
     faces = [30_000, surface.neighbours[30_000, 0], 40_000, 50_000, 20_000]
     hypotheses = joined(*(hypothesis_at(surface, [face]) for face in faces))
     hypotheses["weight"] = -1.0, 4.0, -6.0, -100.0, -np.inf
-    kept = mixture.pruned(hypotheses, 100, surface.bodies)
+    mixture.merge(hypotheses, surface.bodies, MODEL)
+    kept = mixture.pruned(hypotheses, 100)
     assert kept.dtype == HYPOTHESIS
     assert kept["faces"][:, 0].tolist() == faces[1:3]
-    assert len(mixture.pruned(hypotheses, 1, surface.bodies)) == 1
+    assert len(mixture.pruned(hypotheses, 1)) == 1
 
 
 def test_two_equal_modes_are_both_kept_and_never_averaged(arm, surface):
@@ -234,3 +235,14 @@ def test_a_component_s_mass_within_the_radius(deviation, distance):
     points = np.random.default_rng(0).normal([distance, 0.0], deviation, (20_000, 2))
     mass = mixture._within.py_func(np.diag([deviation**2, deviation**2, 0.0]), distance)
     assert mass == pytest.approx(np.mean(np.linalg.norm(points, axis=1) < mixture.RADIUS), abs=0.1)
+
+
+@pytest.mark.parametrize("tiles", [1, 2])
+def test_a_free_mode_has_its_whole_mass_however_many_components_tile_it(surface, tiles):
+    faces = np.flatnonzero(surface.bodies == 4)[[0, -1]][:tiles]
+    hypotheses = joined(*(hypothesis_at(surface, [face]) for face in faces), hypothesis_at(surface, [50_000]))
+    hypotheses["spreads"][:tiles] = np.diag([MODEL.width**2, MODEL.width**2, 1e-7])
+    mixture.merge(hypotheses, surface.bodies, MODEL)
+    masses = np.exp(hypotheses["weight"])
+    assert masses[:tiles].sum() == pytest.approx((MODEL.extent / MODEL.width) ** 2, rel=0.01)
+    assert masses[-1] == pytest.approx(1.0, rel=0.01)
