@@ -36,7 +36,7 @@ EXPERIMENTS = {
 OURS = {
     "ours": {},
     # A call of the geometric sampler with this many samples takes as long as one of the model.
-    "ours, no model": {"flow.model": "none", "flow.samples": 65},
+    "ours, no model": {"flow.model": "none", "flow.samples": 130},
 }
 
 Phase = dict[str, Any]
