@@ -10,7 +10,7 @@ import numpy as np
 
 from contact_flow_filter.filter import forces, mixture
 from contact_flow_filter.filter.hypothesis import SIZE, dead_contact, drop_dead, joined, path_of, untouched
-from contact_flow_filter.filter.lead import sharpened
+from contact_flow_filter.filter.lead import Lead
 from contact_flow_filter.filter.loads import doubt_pushes_on_hand
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.filter.proposals import Proposer
@@ -74,6 +74,7 @@ class ContactFilter:
         """The belief, heaviest first."""
         self._chosen = untouched()
         self._last: Observation | None = None
+        self._lead = Lead()
         self._answer: list[Contact] | Fault = _SEARCHING
         self._time, self._explained_at = -math.inf, math.inf
         self._leaning, self._weighed_at = 0.0, math.inf
@@ -91,8 +92,8 @@ class ContactFilter:
             self.reset()
             self._explained_at = observation.time
         if observation.time > self._time:  # a repeated or late sample brings no news
-            before, self._last, self._time = self._last, observation, observation.time
-            observation = sharpened(observation, before) if before else observation
+            self._last, self._time = observation, observation.time
+            observation = self._lead.add(observation)
             if self._schedule.note(self._time, self._sample_misfit, self._frame_misfit, self._probabilities):
                 self._window.close()
             complete = self._window.add(observation, self._tracks.births)
@@ -189,7 +190,8 @@ class ContactFilter:
         # Reported contacts stay while a further one is sought; a first one must fit.
         held = patient and isinstance(self._answer, list) and bool(self._answer)
         contacts = self._tracks.contacts(table) if self._explained or held else []
-        if self._explained and (contacts or misfit <= self._gate or (self._answer == [] and self._faint())):
+        clear = self._answer == [] and (self._lead.fading or self._faint())
+        if self._explained and (contacts or misfit <= self._gate or clear):
             self._explained_at = self._time
             return contacts
         return contacts or (_SEARCHING if patient else _MISMATCH)

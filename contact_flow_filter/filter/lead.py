@@ -13,6 +13,25 @@ _NOISE = 15.0  # the chi-square of a lead, for each channel, that ripple and spi
 _GLIDE = 0.03  # share of the residual by which a hand changes it within a lead; `forces` follows that
 
 
+class Lead:
+    """A residual stands while a slower sensor's next value is awaited. Its lead then stands too."""
+
+    def __init__(self) -> None:
+        self._before: Observation | None = None
+        self._led: Observation
+        self.fading = False
+        """Whether the residual's last change made it smaller."""
+
+    def add(self, observation: Observation) -> Observation:
+        before, residual = self._before, observation.residual
+        soon = before and observation.time - before.time < _COARSE * observation.noise.correlation_time
+        if before and soon and residual.tobytes() == before.residual.tobytes():
+            return observation._replace(residual=self._led.residual, noise=self._led.noise)
+        self._before, self._led = observation, sharpened(observation, before) if before else observation
+        self.fading = bool(before and residual.dot(residual) < before.residual.dot(before.residual))
+        return self._led
+
+
 def sharpened(observation: Observation, before: Observation) -> Observation:
     """The residual, moved on at the rate that it has had since the observation `before`."""
     sensor, _, correlation_time = observation.noise

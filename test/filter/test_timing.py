@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from contact_flow_filter.filter.lead import sharpened
+from contact_flow_filter.filter.lead import Lead, sharpened
 from contact_flow_filter.filter.schedule import Schedule
 from contact_flow_filter.values import Observation
 
@@ -73,6 +73,17 @@ def test_requests_thin_out_and_more_so_once_the_belief_is_sure():
 def test_a_surprise_brings_a_request_at_once():
     times = requests(0.99, jump_at=3.0)
     np.testing.assert_allclose(times[times >= 3.0][:2], [3.0, 3.004], atol=0.0015)
+
+
+def test_a_sensor_at_half_the_rate_makes_no_flicker(scene_of):
+    scene, lead = scene_of(0), Lead()
+    residual = scene.push(6, 50.0).residual
+    whole = smoothed(scene, np.outer(MS >= 0, residual))
+    held = [own._replace(residual=whole[k - k % 2].residual) for k, own in enumerate(whole)]
+    shares = np.array([lead.add(own).residual for own in held]) @ residual / (residual @ residual)
+    np.testing.assert_array_equal(shares[0::2], shares[1::2])
+    assert shares[6] > 0.8
+    assert shares.max() < 1.15
 
 
 def test_samples_far_apart_get_no_lead(scene_of):
