@@ -59,6 +59,8 @@ def _rehearse(
     noise = Noise(0.02**2 * unit, 0 * unit, 0.02)
     for step in progress(range(24), "Compiling the filter (once)"):
         residual = effects[0] + effects[1] * (8 <= step < 16)
-        for time in (0.01 * step, 0.01 * step + 0.001):  # only close samples get a lead
-            contact_filter.step(Observation(time, position, position, residual, noise, True))
+        for late in (0.0, 0.001):  # only close samples that differ get a lead
+            contact_filter.step(
+                Observation(0.01 * step + late, position, position, residual + late, noise, True)
+            )
         contact_filter.belief()

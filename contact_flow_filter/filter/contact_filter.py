@@ -190,6 +190,8 @@ class ContactFilter:
         # Reported contacts stay while a further one is sought; a first one must fit.
         held = patient and isinstance(self._answer, list) and bool(self._answer)
         contacts = self._tracks.contacts(table) if self._explained or held else []
+        if held and not contacts and not self._lead.fading:  # no contact ends while the residual grows
+            return _SEARCHING
         clear = self._answer == [] and (self._lead.fading or self._faint())
         if self._explained and (contacts or misfit <= self._gate or clear):
             self._explained_at = self._time

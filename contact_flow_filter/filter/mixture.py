@@ -25,7 +25,8 @@ _STAYING = 1.002  # the same for the belief about another point
 def recall_kinds(hypotheses: Array, leaning: float, elapsed: float, model: Model) -> float:
     """Weigh the hypotheses by what has left the window, and return the new `leaning`.
 
-    That is the log of the data's odds for a grasp. It takes in the window's own over a window's length.
+    That is the log-odds of a grasp. It takes in the window's own over a window's length. Those include the
+    prior, or else a steady push would come to be a grasp by the same weak evidence again and again.
     """
     best, masses = -math.inf, np.full(2, math.exp(-_NEGLIGIBLE))
     for hypothesis in hypotheses:
@@ -36,7 +37,7 @@ def recall_kinds(hypotheses: Array, leaning: float, elapsed: float, model: Model
         grasps = hypothesis.grasps[: hypothesis.count].sum()
         masses[grasps] += math.exp(hypothesis.weight - best)
         hypothesis.weight += min(leaning if grasps else -leaning, 0.0)
-    odds, most = math.log(masses[1] / (masses[0] * model.grasp_odds)), -math.log(model.switch_odds)
+    odds, most = math.log(masses[1] / masses[0]), -math.log(model.switch_odds)
     return min(max(leaning + odds * elapsed / model.reach, -most), most)
 
 

@@ -22,8 +22,8 @@ class Model(NamedTuple):
     """That a force which has fallen has ended, and not merely become lighter."""
     slide_odds: float = 0.05
     """Of a contact starting or ceasing to slide within the window."""
-    slide_speed: float = 0.1
-    """[m/s] along each axis, as of a stroking hand."""
+    slide_speed: float = 0.05
+    """[m/s] along each axis: between an obstacle that the arm rolls over and a stroking hand."""
     force: float = 16.0
     """[N] the commonest peak of a contact. Beyond twice that, its changes grow no more."""
     slant: float = 0.28
@@ -34,7 +34,7 @@ class Model(NamedTuple):
     """[m] between a smooth surface and its faces."""
     agility: float = 1.8
     """How much faster than the whole residual one force may grow and turn."""
-    turning: float = 0.7
+    turning: float = 0.85
     """The share of that which holds for its direction, which is steadier than its size."""
     tremor: float = 0.03
     """[1/√s] of a force's size and direction, when the residual shows no change."""
