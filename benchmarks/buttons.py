@@ -62,7 +62,7 @@ def presses(
     """When each button went down."""
     estimator.reset()
     panel.reset()
-    for time, _, found in answers(estimator, samples):
+    for time, _, found, _ in answers(estimator, samples):
         if isinstance(found, list) and estimator.observation:
             before = panel.buttons.pressed
             now = panel.update(time, estimator.observation.position, None, found, estimator.belief).pressed

@@ -29,6 +29,7 @@ from contact_flow_filter.settings import FilterSettings
 from contact_flow_filter.values import Array, Belief, Contact, Fault, Kind, Observation
 
 _LONGEST_GAP = 0.5  # [s] after which the belief is of no use
+_BREAK = 0.1  # [s] over which a force's change would pass for a birth; a lone contact is placed anew
 _GATE = 2.5  # the innovation chi-square, for each channel, beyond which a search starts
 _UNEXPLAINED = 0.3  # share of a residual's chi-square that the contacts must leave, to be no answer at all
 _UNEXPLAINED_BY_GRASP = 0.1  # the same with a grasp, which takes up much of any residual
@@ -70,6 +71,11 @@ class ContactFilter:
         self.reset()
 
     def reset(self) -> None:
+        self._tracks.clear()
+        self._forget()
+
+    def _forget(self) -> None:
+        """All but the contacts' ids."""
         self.hypotheses = untouched()[:0]
         """The belief, heaviest first."""
         self._chosen = untouched()
@@ -81,15 +87,17 @@ class ContactFilter:
         self._sample_misfit, self._frame_misfit, self._probabilities = 0.0, math.inf, [0.0]
         self._schedule, self._explained = Schedule(self._gate), False
         self._window.clear()
-        self._tracks.clear()
         self._search.reset()
 
     def step(self, observation: Observation) -> list[Contact] | Fault:
         """The contacts at one joint sample, oldest first."""
         if not observation.touched:
             return self.release()
-        if abs(observation.time - self._time) > _LONGEST_GAP:
-            self.reset()
+        gap = abs(observation.time - self._time)
+        if gap > _LONGEST_GAP:
+            self._tracks.clear()
+        if gap > _LONGEST_GAP or (gap > _BREAK and self._chosen[0]["count"] == 1):
+            self._forget()
             self._explained_at = observation.time
         if observation.time > self._time:  # a repeated or late sample brings no news
             self._last, self._time = observation, observation.time
