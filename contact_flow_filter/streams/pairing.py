@@ -89,7 +89,7 @@ def _add(
     sensor, joints = record[0], joint_record[0]
     stream, line = sensor.stream, joints.timeline
     sensor.heard = line.time
-    if not wrench.believe(stream, stamp, reading, touched, joints.has_efforts):
+    if not wrench.believe(stream, stamp, reading, touched):
         return stamp, tare.NONE, sensor.clocks.comparing, -1
     broken = clocks.update(sensor.clocks, line, stream.timeline) or stream.jumped or not sensor.clocks.known
     time, waiting = stream.timeline.stamp + sensor.clocks.offset + line.shift, sensor.end > sensor.oldest

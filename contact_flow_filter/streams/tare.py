@@ -14,7 +14,7 @@ NONE, EXACT, ROUGH = range(3)
 """How well a change of the sensor's offset is known."""
 ROUGHNESS = np.repeat([100.0, 50.0], 3)
 """[N, N·m] by which a rough one may be out."""
-_ABRUPT = 80.0  # [N] from one message to the next: under an arm's weight, and more than a hand does
+_ABRUPT = 80.0  # [N] across a pause: under an arm's weight, and more than a hand does
 _AWAY = 50  # samples that are neither zero nor touched, after which the sensor's own reading is not zero
 _FAR = 4.0  # times the noise; from nearer, an arm that rings can reach zero by chance
 
@@ -41,15 +41,13 @@ def note(tare: Record, at_zero: bool, touched: bool) -> None:
 
 
 @c.inner_kernel
-def judge(
-    tare: Record, before: Array, step: Array, typical: Array, beside: Array, paused: bool, watched: bool
-) -> int:
+def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Array, paused: bool) -> int:
     """Take a `step` from the reading `before` out if it is one of the offset. `typical` steps are noise.
 
     `beside` are the steps before and after it, whose size the real change within it has too.
-    If the joints' torques are `watched`, they feel a collision that is mistaken for one.
     """
-    abrupt = (paused | watched) & (c.norm(c.vector(step)) > _ABRUPT)
+    size, left = c.norm(c.vector(step)), c.norm(c.add(c.vector(before), c.vector(step)))
+    abrupt = paused & (size > max(_ABRUPT, 2 * left))  # jolts are as large, but seldom end near zero
     for i in range(3):  # an axis that reads exactly zero is dead, and not offset
         abrupt &= before[i] * (before[i] + step[i]) != 0
     zeroed = _zeroed(tare, before, step, typical)

@@ -36,7 +36,7 @@ def stream() -> Array:
 
 
 @c.inner_kernel
-def believe(stream: Record, stamp: float, wrench: Array, touched: bool, watched: bool) -> bool:
+def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
     """Whether a reading is news, and is believed. Add `tare.taken` for what it would be without any tare."""
     duplicate, square, bad, line = True, 0.0, 0, stream.timeline
     for i in range(WRENCH):
@@ -68,7 +68,7 @@ def believe(stream: Record, stamp: float, wrench: Array, touched: bool, watched:
     stream.tared, paused = tare.NONE, elapsed > stale_after(stream.period)
     if verdict != outliers.PLAIN:
         step, typical = gate[outliers.SUSPECT], gate[outliers.TYPICAL]
-        stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused, watched)
+        stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused)
     stream.passed, stream.jumped = line.time, verdict == outliers.JUMP and not stream.tared
     tare.note(stream.tare, at_zero, touched)
     return True
