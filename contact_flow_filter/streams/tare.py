@@ -14,7 +14,7 @@ NONE, EXACT, ROUGH = range(3)
 """How well a change of the sensor's offset is known."""
 ROUGHNESS = np.repeat([100.0, 50.0], 3)
 """[N, N·m] by which a rough one may be out."""
-_ABRUPT = 80.0  # [N] across a pause: under an arm's weight, and more than a hand does
+_ABRUPT = 80.0  # [N] from one message to the next: under an arm's weight, and more than a hand does
 _AWAY = 50  # samples that are neither zero nor touched, after which the sensor's own reading is not zero
 _FAR = 4.0  # times the noise; from nearer, an arm that rings can reach zero by chance
 
@@ -47,7 +47,8 @@ def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Arra
     `beside` are the steps before and after it, whose size the real change within it has too.
     """
     size, left = c.norm(c.vector(step)), c.norm(c.add(c.vector(before), c.vector(step)))
-    abrupt = paused & (size > max(_ABRUPT, 2 * left))  # jolts are as large, but seldom end near zero
+    # The arm's own jolts are as large, but seldom end so near to zero.
+    abrupt = size > max(_ABRUPT, (2 if paused else 10) * left)
     for i in range(3):  # an axis that reads exactly zero is dead, and not offset
         abrupt &= before[i] * (before[i] + step[i]) != 0
     zeroed = _zeroed(tare, before, step, typical)
