@@ -52,7 +52,7 @@ def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Arra
     for i in range(3):  # an axis that reads exactly zero is dead, and not offset
         abrupt &= before[i] * (before[i] + step[i]) != 0
     zeroed = _zeroed(tare, before, step, typical)
-    if _undone(tare, step, typical, paused * _ABRUPT / 2):
+    if _undone(tare, step, typical, paused * 0.4 * max(_ABRUPT, size)):
         found = ROUGH if tare.rough else EXACT
     elif zeroed or abrupt:
         found = EXACT if zeroed and not paused else ROUGH
@@ -68,7 +68,7 @@ def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Arra
 
 @c.inner_kernel
 def _undone(tare: Record, step: Array, typical: Array, slack: float) -> bool:
-    """`slack` is what a touch may have added to the step."""
+    """`slack` is what a touch or the arm's motion may have added to the step."""
     for kept in (1.0, 0.0):  # back to before the last tare, or before all
         large, alike = False, True
         for i in range(WRENCH):
