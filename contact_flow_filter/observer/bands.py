@@ -39,7 +39,9 @@ WHITE, ENCODER, HIDDEN = 17, 18, 19
 """The variances that white noise leaves in the measurement, in the acceleration, and in the bending."""
 UNGATED, LATE = 20, 21
 """The bending with its noise; and what it may lack for coming late, which is most where it crosses zero."""
-ROWS = 22
+STRIDE = 22
+"""How far a joint turns between two values of the slowest sensor."""
+ROWS = 23
 
 _SLIDING = 0.02  # [rad/s] at which friction that follows the speed has mostly set in
 _RINGING_TIME = 0.06  # [s] bridges the zero crossings of a vibration of 5 Hz or more
@@ -83,11 +85,15 @@ def smooth(stages: Array, sample: Array, corner: float, period: float, settled: 
 
 
 @c.kernel
-def describe(bands: Array, stages: Array, noise: Array, gains: Array, corner: float, period: float) -> None:
+def describe(
+    bands: Array, stages: Array, noise: Array, gains: Array, corner: float, period: float, slowest: float
+) -> None:
     """Fill both bands. `noise` has the white variances of the measurements and of the velocities."""
     for which, own in enumerate((corner, SLOW_CORNER)):
         band, last = bands[which], stages[2 + 2 * which]
         _derive(band, stages[2 * which], stages[1 + 2 * which], last, own, noise, gains[which], period)
+        for j in range(WRENCH, bands.shape[2]):
+            band[STRIDE, j] = abs(band[VELOCITY, j]) * slowest
     for j in range(WRENCH, bands.shape[2]):
         sudden = stages[2, ACCELERATION, j] - 2 * stages[3, ACCELERATION, j] + stages[4, ACCELERATION, j]
         bands[FAST, JOLTING, j] = max(sudden**2, bands[FAST, JOLTING, j] * (1 - _gain(SLOW_CORNER, period)))

@@ -182,6 +182,7 @@ def _measure(
         ringing[i] += max(rung[i], 0.0) * _LEAST_COMPLIANCE**2 * (which == b.SLOW)
     noise.fill_steady(passing, at, band, ringing, levels[noise.VARIANCE, which], inertia)
     noise.add_sudden(passing, at, band, inertia, mean, doubt)
+    noise.add_aliased(passing, at.joints, band, inertia)
     if which == b.FAST:
         add_turning(passing, band, last, friction, error)
     else:

@@ -129,7 +129,7 @@ def _advance(
     clock[_SINCE_RESTART] += 1
     noise = jitter[_VARIANCE].copy()
     noise[0] *= slowness  # a slow sensor's noise lasts longer
-    b.describe(bands, stages[1:], noise, gains, corner, period)
+    b.describe(bands, stages[1:], noise, gains, corner, period, clock[_PERIOD] * slowness.max())
     return bool(clock[_AGE] * corner >= _SETTLING)
 
 

@@ -25,6 +25,9 @@ _STAMP_ERROR = 0.0002  # [s] of a driver on a real-time kernel
 _JOLT_STIFFNESS = 4000.0  # [N·m/rad] times the compliance, the share of a jolt that a link may not follow
 _LEAST = 0.1  # of a ringing, and a quarter of that of an acceleration, is never trusted, however well it fit
 _BENDING_DOUBT = 0.25  # of the correction for bending, which magnifies an effort's outliers
+_ALIASING = 0.017  # [rad] in which the error of a strain-wave gear of ratio 160 is nearly back in phase
+_GEAR_RIPPLE = 0.2  # [N·m] that error of 10 microradians, times a joint's stiffness
+_LEAST_INERTIA = 1e-4  # [kg·m²] only keeps a URDF's massless link regular
 _RATE = 0.025  # of a level's logarithm in each step, which gives it a memory of about a second
 _EAGERNESS = 4.0  # over the evidence, adds to that; twice downwards, as levels start far too high
 _MINOR = 0.1  # share of the expected variance under which a step says little about a component
@@ -94,6 +97,24 @@ def add_sudden(covariance: Array, at: Layout, band: Array, inertia: Array, mean:
         swing += (doubt[k, k] + (_BENDING_DOUBT * mean[k]) ** 2) * band[b.BENDING, i] ** 2
         swing += (mean[k] * band[b.LATE, i]) ** 2
         add_along(covariance, inertia[i], swing)
+
+
+@c.kernel
+def add_aliased(covariance: Array, joints: int, band: Array, inertia: Array) -> None:
+    """A gear's ripple that is sampled once in each cycle reads as a steady load.
+
+    It is too quick for the other joints to resist: a torque on one joint of an arm that swings free.
+    """
+    for j in range(joints):
+        if band[b.STRIDE, WRENCH + j] > _ALIASING:
+            own = inertia[WRENCH : WRENCH + joints, WRENCH : WRENCH + joints].copy()
+            swing, load = np.zeros(joints), np.zeros(len(inertia))
+            for k in range(joints):
+                swing[k], own[k, k] = k == j, own[k, k] + _LEAST_INERTIA
+            c.solve(own, swing, joints)
+            for k in range(joints):
+                load += inertia[WRENCH + k] * swing[k]
+            add_along(covariance, load, _GEAR_RIPPLE**2)
 
 
 @c.inner_kernel
