@@ -51,7 +51,8 @@ class Correction:
         self._history, self._exactness = History(first), Exactness(first.at)
         self._sustained, self._unseen = Sustained(), UnseenChange(self._allowance)
         self._onset = Onset(momentum)
-        self._time, self._stepped, self._peak = math.inf, -math.inf, 0.0
+        self._time, self._stepped = math.inf, -math.inf
+        self._peak = self._greatest = 0.0  # of the present touch: lately, and ever
         self.suspicion = 0.0
         """The last step's highest score, as a share of a touch's."""
         self.residual = np.zeros(first.at.channels)
@@ -59,6 +60,7 @@ class Correction:
         self.touched = self._alarmed = False
         self._doubted = False
         self._lasting: Array = np.eye(first.at.channels)
+        self._first_noise: Array  # the slow band's, as the present touch began
         self._calm: tuple[Array, Array, Array]
         self.fast: Measurement
         self.slow: Measurement
@@ -214,10 +216,11 @@ class Correction:
         if self.touched:
             self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
+            self._greatest = max(self._greatest, self._peak)
         else:
             self._test_and_learn(trusting)
             if resumed and not (self.touched or trusting):
-                self._unseen.resume(self.slow, recent)
+                self._unseen.suspect(self.slow, recent)
             if not (self.touched or self._history.suspect):
                 self._exactness.note(self.slow.residual, travel)
             if self.load.active and not self.touched:
@@ -299,10 +302,12 @@ class Correction:
         self._history.take_back(before)
         self.touched = touched
         if touched:
+            self._first_noise = self.slow.passing.copy()
             self._unseen.take_for_touch(self.slow, before)
         if touched and self.load.active:
             self._bear(before.borne if self.load.taking else min(before.borne, self.load.full))
-        self._peak, self.suspicion, self._doubted = 0.0, 0.0, False
+        self._peak = self._greatest = self.suspicion = 0.0
+        self._doubted = False
         self._sustained.clear()
         self._expect()
 
@@ -336,6 +341,9 @@ class Correction:
                 and self.slow._replace(passing=calm).score(held, self._lasting, RELEASE) < RELEASE
             )
         )
+        if released and _length(self.residual) > _FADED * self._greatest:
+            whole = self._momentum.bands[SLOW, RESIDUAL]
+            self._unseen.suspect(self.slow._replace(residual=whole, passing=self._first_noise), self.estimate)
         if released:  # if it was the model that was wrong, that is now learnt
             self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
         return released

@@ -25,7 +25,7 @@ _JITTER_MEMORY = 500  # samples, which fix a variance to 10%
 _USUAL = 2.5  # standard deviations of a second difference; what lies beyond may be an outlier
 _KNOCK = 16.0  # variances beyond which a second difference is no noise
 
-_SINCE_RESTART, _SAMPLES, _AGE, _PERIOD, _GAINS_PERIOD = range(5)
+_SINCE_RESTART, _SAMPLES, _VELOCITIES, _AGE, _PERIOD, _GAINS_PERIOD = range(6)
 _VARIANCE, _SLOPE = range(2)
 
 
@@ -41,7 +41,7 @@ class MomentumObserver:
         self._stages = np.zeros((6, b.FILTERED, size))  # the last sample, then each stage
         self._jitter = np.zeros((2, 2, size))  # of the measurements and of the velocities
         self._gains = np.zeros((2, 3))
-        self._clock = np.zeros(5)
+        self._clock = np.zeros(6)
         self._time = 0.0
         self.inertia = np.zeros((size, size))
         self.bands = np.zeros((2, b.ROWS, size))
@@ -56,6 +56,10 @@ class MomentumObserver:
         """Forget the last sample, after a gap that cannot be integrated over."""
         self._clock[_SINCE_RESTART] = self.felt[:] = 0
         self.settled = False
+
+    def forget_velocity_noise(self) -> None:
+        """They now come from another source, whose noise would all pass for outliers."""
+        self._clock[_VELOCITIES] = 0
 
     def update(self, time: float, position: Array, velocity: Array, measured: Array, periods: Array) -> None:
         """`measured` is what drives each coordinate, and `periods` are those of each sensor's values [s]."""
@@ -113,7 +117,8 @@ def _advance(
             mean[b.ACCELERATION, j] = (now[b.VELOCITY, j] - last[b.VELOCITY, j]) / period
             for i in range(len(bias)):
                 mean[b.RESIDUAL, i] += (inertia[i, j] + last_inertia[i, j]) / 2 * mean[b.ACCELERATION, j]
-        clock[_SAMPLES], clock[_AGE] = clock[_SAMPLES] + 1, clock[_AGE] + period
+        clock[_SAMPLES], clock[_VELOCITIES] = clock[_SAMPLES] + 1, clock[_VELOCITIES] + 1
+        clock[_AGE] += period
         clock[_PERIOD] += max(1 / clock[_SAMPLES], min(period / 0.05, 1.0)) * (period - clock[_PERIOD])
         for i in range(len(bias)):
             slowness[i] = max(periods[b.sensor_of(i, len(position))] / clock[_PERIOD], 1.0)
@@ -139,14 +144,14 @@ def _measure_jitter(
 ) -> None:
     """White noise shows in second differences, where motion and pushes hardly do. So does a lone outlier."""
     variances, slopes = jitter[_VARIANCE], jitter[_SLOPE]
-    weight = 1 / min(max(clock[_SAMPLES] - 1, 1.0), _JITTER_MEMORY)
-    for row, signal in enumerate((b.MEASURED, b.VELOCITY)):
+    for row, (signal, count) in enumerate(((b.MEASURED, clock[_SAMPLES]), (b.VELOCITY, clock[_VELOCITIES]))):
+        weight = 1 / min(max(count - 1, 1.0), _JITTER_MEMORY)
         for i in range(now.shape[1]):
             slope = (now[signal, i] - last[signal, i]) / max(period, clock[_PERIOD])
             if clock[_SINCE_RESTART] > 1:
                 kink = (slope - slopes[row, i]) * clock[_PERIOD]
                 variance = kink**2 / 6 * slowness[i] ** 3  # interpolation hides noise
-                if clock[_SAMPLES] > _KNOCK:
+                if count > _KNOCK:
                     variance = min(variance, _KNOCK * slowness[i] * variances[row, i] + 1e-10)
                 variances[row, i] += weight * (variance - variances[row, i])
                 usual = _USUAL * math.sqrt(6 * variances[row, i])

@@ -75,6 +75,7 @@ class Observer:
         self.momentum = MomentumObserver(
             self.dynamics, settings.observer.bandwidth, settings.use_joint_torques
         )
+        self._differenced = False
         self.zero(vouched=False)
 
     def zero(self, vouched: bool = True) -> None:
@@ -197,7 +198,10 @@ class Observer:
         judge, momentum = self.judge, self.momentum
         if judge.live is not self._live:
             self._believe()
-        for time, position, velocity, measured, after_break in judge.ready():
+        for time, position, velocity, measured, differenced, after_break in judge.ready():
+            if differenced != self._differenced:
+                self._differenced = differenced
+                momentum.forget_velocity_noise()
             if after_break:
                 momentum.restart()
             momentum.update(time, position, velocity, measured, judge.periods)

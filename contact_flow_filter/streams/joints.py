@@ -14,7 +14,7 @@ from contact_flow_filter.streams.pace import pace, rate, stale_after, tick
 from contact_flow_filter.streams.state import Record, fields_of, record
 from contact_flow_filter.values import Array, Fault
 
-TIME, FIRST = -2, -1
+DIFFERENCED, TIME, FIRST = -3, -2, -1
 """The last columns of the queue. A sample is the first if it follows a break."""
 _WAITING = 512  # samples
 _LEAST = 1e-4, 0.02, 1.0  # steps of position, velocity and effort that may be outliers
@@ -39,7 +39,7 @@ class JointStream:
         table[_RANGE] = np.concatenate([np.full(joints, 1e6), np.full(joints, np.inf), rated])
         self._received = tuple(table[_SAMPLE].reshape(3, -1))
         self._comparison = velocities.comparison(joints)
-        self.queue = np.zeros((_WAITING, 3 * joints + 2))
+        self.queue = np.zeros((_WAITING, 3 * joints + 3))
         """A ring of the samples that have passed."""
         self.record = _state(self.has_efforts, settings.observer.effort_cutoff)
         self.state = fields_of(self.record)
@@ -263,7 +263,8 @@ def _keep(state: Record, table: Array, differenced: Array, queue: Array) -> None
         row[TIME], row[FIRST], state.oldest = time, state.first, max(state.oldest, state.end - len(queue))
         for i in range(len(sample)):
             row[i] = sample[i]
-        if state.differencing or math.isnan(sample[joints]):
+        row[DIFFERENCED] = state.differencing or math.isnan(sample[joints])
+        if row[DIFFERENCED]:
             difference(differenced, row, sample, table[_BEFORE], time, period)
             row[TIME] -= period / 2
     state.first, state.broken = state.broken, False

@@ -13,7 +13,7 @@ from contact_flow_filter.robot.channels import measured_channels
 from contact_flow_filter.robot.urdf import pose_from
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults, pairing
-from contact_flow_filter.streams.joints import FIRST, TIME, JointStream
+from contact_flow_filter.streams.joints import DIFFERENCED, FIRST, TIME, JointStream
 from contact_flow_filter.streams.pace import stale_after
 from contact_flow_filter.streams.pairing import PairedWrench
 from contact_flow_filter.values import WRENCH, Array, Fault
@@ -32,6 +32,8 @@ class Sample(NamedTuple):
     velocity: Array
     measured: Array
     """What drives each of `all_channels`: a wrench is its support's, about its sensor. Zero if unmeasured."""
+    differenced: bool
+    """Whether the velocities are made from the positions."""
     after_break: bool
     """Whether nothing can be integrated from the sample before to this one."""
 
@@ -112,12 +114,12 @@ class Judge:
         """Each joint sample that is complete."""
         joints, sample, more = self.joints, self._sample, True
         while more:
-            time, broken, more = _next(
+            time, differenced, broken, more = _next(
                 joints.record, joints.queue, self._sensors, self._given, self._effort_sign, *sample
             )
             if time > self._given:
                 self._given = time
-                yield Sample(time, *sample, broken)
+                yield Sample(time, *sample, differenced, broken)
 
     def unsettled(self, settled: bool) -> Fault | None:
         """The fault of a caller that is not `settled`, or whose samples are old. If it lasts, its cause."""
@@ -194,15 +196,15 @@ def _look(
 def _next(
     record: Array, queue: Array, sensors: Array, given: float, effort_sign: float, position: Array,
     velocity: Array, measured: Array,
-) -> tuple[float, bool, bool]:  # fmt: skip
+) -> tuple[float, bool, bool, bool]:  # fmt: skip
     """Take the oldest joint sample, if it is complete. Returns its time, or minus infinity if it is of no
-    use; whether it follows a break; and whether another may be complete."""
+    use; whether it is differenced; whether it follows a break; and whether another may be complete."""
     joints = record[0]
     row, count, until = queue[joints.oldest % len(queue)], len(position), math.inf
     for k in range(len(sensors)):
         until = min(until, pairing.newest_time(sensors[k]))
     if joints.oldest == joints.end or row[TIME] > until:
-        return -math.inf, False, False
+        return -math.inf, False, False, False
     joints.oldest, time, useful = joints.oldest + 1, row[TIME], row[TIME] > given
     joints.interrupted |= row[FIRST] > 0
     for k in range(len(sensors)):
@@ -216,4 +218,4 @@ def _next(
     broken = joints.interrupted or time - given > joints.stale_after
     joints.interrupted &= not useful
     more = joints.oldest < joints.end and queue[joints.oldest % len(queue), TIME] <= until
-    return time if useful else -math.inf, broken, more
+    return time if useful else -math.inf, row[DIFFERENCED] > 0, broken, more

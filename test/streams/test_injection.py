@@ -27,6 +27,19 @@ def test_a_push_that_begins_in_a_gap_while_the_arm_moves_on_is_not_learnt(seed):
     assert trial.outcome.recovery <= LONGEST_RECOVERY, trial
 
 
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        pytest.param("", 169, id="a touch that has not faded outlasts the noise of motion"),
+        pytest.param("", 838, id="differenced velocities get their own noise level"),
+        pytest.param("tare", 15, id="the error of a tare is learnt whole"),
+    ],
+)
+def test_a_rare_coincidence_gives_no_wrong_answer(kind, seed):
+    (trial,) = trials(reference_urdf(), [seed], [name for name in KINDS if kind in name], RATES)
+    assert trial.outcome.wrong <= LONGEST_WRONG, trial
+
+
 @pytest.mark.parametrize("early", [0.0, 0.005, 0.01, 0.02, 0.03])
 def test_a_push_that_begins_as_a_gap_ends_is_reported(early):
     """However much of it the first step after the gap sees."""
