@@ -127,17 +127,19 @@ def test_efforts_that_lag_by_a_tenth_of_a_second_leave_no_phantom_as_the_arm_com
 
 
 def test_gear_ripple_that_is_sampled_once_in_each_cycle_is_no_touch(arm, surface):
-    worn = replace(Installation.worn(3), joint_rate=80.0, gear_error=2e-5, stiffness=30000.0)
-    steering, start = np.zeros(7), np.array([-2.5, 0.3, 0.0, -1.5, 0.0, 0.5, 0.0])
-    in_step = 2 * np.pi * worn.joint_rate / worn.gear_orders(7)[0]
+    worn = replace(Installation.worn(7014), joint_rate=80.0, gear_error=2e-5, stiffness=30000.0)
+    steering, start = np.zeros(7), [0.0, 0.8, -2.8, -1.5, 0.0, 0.5, 0.0]
+    in_step = 2 * np.pi * worn.joint_rate / worn.gear_orders(7)[2]
 
     def samples():
-        still = Scenario(pushes=(), length=3.5, move=0.0)
+        still = Scenario(pushes=(), length=4.5, move=0.0)
         for sample in simulate(arm, surface, still, 1, 0, worn, steering, pose=start):
-            steering[0] = in_step * np.clip(sample.time - 1.0, 0, 1)
+            steering[2] = in_step * np.interp(sample.time, [0.5, 1, 3, 3.3], [0, 0.8, 0.8, 1])
             yield sample
 
-    assert [tally.phantoms for tally in tallies(reference_urdf(), samples())] == [[], []]
+    for tally in tallies(reference_urdf(), samples()):
+        assert tally.phantoms == []
+        assert tally.blind < 0.3  # while it zeroes
 
 
 def test_between_clear_and_touched_it_says_that_it_does_not_know(arm, surface):
