@@ -140,6 +140,7 @@ class Correction:
             self._stepped = time
         if self.touched:
             self._measurements.excite()
+            self._greatest = max(self._greatest, _length(self.residual))
             if self.load.active:
                 self._try_load()
             self.touched = self._judge(self._lasting, RELEASE) or not self._released()
@@ -173,7 +174,7 @@ class Correction:
 
     def rehearse(self) -> None:
         """Call the kernels that only a touch would."""
-        self._released()
+        self._measurements.steady(SLOW, self.estimate)
         self._onset.expect(self.fast, self._lasting)
         self._onset.seen()
 
@@ -216,7 +217,6 @@ class Correction:
         if self.touched:
             self._expect()
             self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
-            self._greatest = max(self._greatest, self._peak)
         else:
             self._test_and_learn(trusting)
             if resumed and not (self.touched or trusting):
@@ -331,22 +331,21 @@ class Correction:
 
     def _released(self) -> bool:
         """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
-        held, calm = self._held(), self._measurements.steady(SLOW, self.estimate)
+        held = self._held()
         faded = _length(self.residual) < _FADED * max(self._peak, _length(held))
-        released = (
+        if not (
             (faded and self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH)
             or (faded and _length(held) < _FADED * self._peak)  # the rest may be ringing
-            or (  # no jolt may pass for its end
-                _length(held) < self._peak
-                and self.slow._replace(passing=calm).score(held, self._lasting, RELEASE) < RELEASE
-            )
-        )
-        if released and _length(self.residual) > _FADED * self._greatest:
-            whole = self._momentum.bands[SLOW, RESIDUAL]
-            self._unseen.suspect(self.slow._replace(residual=whole, passing=self._first_noise), self.estimate)
-        if released:  # if it was the model that was wrong, that is now learnt
-            self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
-        return released
+        ):
+            calm = self.slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
+            if _length(held) >= self._peak or calm.score(held, self._lasting, RELEASE) >= RELEASE:
+                return False  # no jolt may pass for its end
+            if _length(self.residual) > _FADED * self._greatest:  # it may be the doubt that has grown
+                whole = self._momentum.bands[SLOW, RESIDUAL]
+                self._unseen.suspect(calm._replace(residual=whole, passing=self._first_noise), self.estimate)
+        # If it was the model that was wrong, that is now learnt.
+        self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
+        return True
 
 
 def _length(values: Array) -> float:

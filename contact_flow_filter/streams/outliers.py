@@ -33,7 +33,7 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
     counts = state[_COUNTS]
     if elapsed == 0:
         counts[_SEEN] = 0
-    far = borne_out = huge = False
+    far = borne_out = huge = dwarfed = False
     for i in range(len(values) if counts[_SEEN] > 1 else 0):
         step, suspect = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed, state[SUSPECT, i]
         allowed = _allowed(state, i, periods, i < positions) + 2 * max(np.sign(step) * state[RAMP, i], 0.0)
@@ -44,6 +44,8 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
             motion = _HARDEST * elapsed**2 + _JITTER * abs(state[_SLOPE, i]) if i < positions else 0.0
             huge |= abs(step) > state[_HUGE, i] + motion
             borne_out |= counts[_WAITING] > 0 and 0.1 < suspect / step < 2
+            dwarfed |= abs(step) > 10 * max(abs(suspect), allowed)
+    borne_out &= not dwarfed  # by another step, which must wait in its turn
     if far and not (borne_out and (elapsed > _HUGE_WAIT or not huge)):
         for i in range(0 if borne_out else len(values)):
             state[SUSPECT, i] = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed
