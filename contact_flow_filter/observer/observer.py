@@ -162,6 +162,7 @@ class Observer:
             and (doubt := self.judge.add_wrench(sensor, time, wrench, self.correction.touched)) is not None
         ):
             self.correction.change_bias(sensor.channels, doubt)
+            self.momentum.restart()  # or else the slow band makes a ramp of the step, and its start is learnt
             if sensor.rough:
                 self._forget_checks()
                 if self.correction.touched or not self._settings.use_joint_torques:

@@ -52,10 +52,10 @@ def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Arra
     for i in range(3):  # an axis that reads exactly zero is dead, and not offset
         abrupt &= before[i] * (before[i] + step[i]) != 0
     zeroed = _zeroed(tare, before, step, typical)
-    if _undone(tare, step, typical, paused * 0.4 * max(_ABRUPT, size)):
+    if _undone(tare, step, typical, 0.4 * max(_ABRUPT, size) if paused else 0.1 * size):
         found = ROUGH if tare.rough else EXACT
     elif zeroed or abrupt:
-        found = EXACT if zeroed and not paused else ROUGH
+        found = ROUGH if paused else EXACT
         for i in range(WRENCH):
             tare.taken[i], tare.earlier[i] = tare.taken[i] - step[i], tare.taken[i]
             first, second = c.vector(beside[0], i - i % 3), c.vector(beside[1], i - i % 3)

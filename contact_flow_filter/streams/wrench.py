@@ -31,7 +31,7 @@ def stream() -> Array:
         bad=0,  # a bit for each axis that was out of range in the last message
         dead=0,  # the same for those that are dead
         tared=tare.NONE,  # whether the last wrench that passed had a new offset,
-        jumped=False,  # or any step that nothing real makes, which must not be smoothed into a ramp
+        jumped=False,  # or a step that nothing real makes
     )
 
 
@@ -69,7 +69,7 @@ def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
     if verdict != outliers.PLAIN:
         step, typical = gate[outliers.SUSPECT], gate[outliers.TYPICAL]
         stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused)
-    stream.passed, stream.jumped = line.time, verdict == outliers.JUMP or stream.tared != tare.NONE
+    stream.passed, stream.jumped = line.time, verdict == outliers.JUMP and not stream.tared
     tare.note(stream.tare, at_zero, touched)
     return True
 
