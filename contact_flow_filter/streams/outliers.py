@@ -48,8 +48,6 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
     borne_out &= not dwarfed  # by another step, which must wait in its turn
     if far and not (borne_out and (elapsed > _HUGE_WAIT or not huge)):
         for i in range(0 if borne_out else len(values)):
-            if dwarfed and counts[_WAITING]:
-                state[RAMP, i] = state[SUSPECT, i]
             state[SUSPECT, i] = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed
         counts[_WAITING] = 1
         return WITHHELD

@@ -1,7 +1,8 @@
 """Noticing that a wrench sensor was tared in mid-run, and taking that back if later samples say so.
 
 A tare is a lasting step, within one sample, to a reading of zero from one that no push explains. If the
-stream paused meanwhile, the step also holds what really changed, so it gives the new offset only roughly.
+stream paused meanwhile, or a touch changed at once, the step also holds what really changed, so it gives the
+new offset only roughly.
 """
 
 import numpy as np
@@ -41,7 +42,9 @@ def note(tare: Record, at_zero: bool, touched: bool) -> None:
 
 
 @c.inner_kernel
-def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Array, paused: bool) -> int:
+def judge(
+    tare: Record, before: Array, step: Array, typical: Array, beside: Array, paused: bool, touched: bool
+) -> int:
     """Take a `step` from the reading `before` out if it is one of the offset. `typical` steps are noise.
 
     `beside` are the steps before and after it, whose size the real change within it has too.
@@ -55,7 +58,7 @@ def judge(tare: Record, before: Array, step: Array, typical: Array, beside: Arra
     if _undone(tare, step, typical, 0.4 * max(_ABRUPT, size) if paused else 0.1 * size):
         found = ROUGH if tare.rough else EXACT
     elif zeroed or abrupt:
-        found = ROUGH if paused else EXACT
+        found = ROUGH if paused or (touched and not zeroed) else EXACT
         for i in range(WRENCH):
             tare.taken[i], tare.earlier[i] = tare.taken[i] - step[i], tare.taken[i]
             first, second = c.vector(beside[0], i - i % 3), c.vector(beside[1], i - i % 3)

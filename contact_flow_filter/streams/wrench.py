@@ -68,7 +68,7 @@ def believe(stream: Record, stamp: float, wrench: Array, touched: bool) -> bool:
     stream.tared, paused = tare.NONE, elapsed > stale_after(stream.period)
     if verdict != outliers.PLAIN:
         step, typical = gate[outliers.SUSPECT], gate[outliers.TYPICAL]
-        stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused)
+        stream.tared = tare.judge(stream.tare, stream.before, step, typical, stream.beside, paused, touched)
     stream.passed, stream.jumped = line.time, verdict == outliers.JUMP and not stream.tared
     tare.note(stream.tare, at_zero, touched)
     return True
