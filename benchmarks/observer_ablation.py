@@ -21,6 +21,7 @@ from contact_flow_filter.observer import (
     correction,
     detector,
     drift,
+    fading,
     learning,
     measurement,
     momentum,
@@ -36,7 +37,8 @@ WITHOUT: dict[ModuleType, dict[str, object]] = {
         "_MOVING_TAILS": 0.0, "_OVERCONFIDENCE": 1.0, "_FLOOR": (1e-3,) * 3, "_PLAIN_FLOOR": (0.0,) * 3,
         "_WRONG_MODEL": (0.0,) * 3, "_SHRINKAGE": 0.0, "_UNDOING": 0.0, "_DOUBTED_TAILS": _NEVER,
     },
-    correction: {"PLAIN": _NEVER, "_TEACHING_AGE": 0, "_FADED": 0.0, "_UNDONE": 0.0},
+    correction: {"PLAIN": _NEVER, "_TEACHING_AGE": 0, "_UNDONE": 0.0},
+    fading: {"_FADED": 0.0},
     learning: {"_OVERLAP": 1.0, "_ROUGHEST": _NEVER},
     drift: {
         "_STRAYED": _NEVER, "_RESTING_TIME": _NEVER, "_SHAKEN_TIME": _NEVER, "_WINDUP": _NEVER,

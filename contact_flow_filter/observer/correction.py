@@ -20,6 +20,7 @@ from contact_flow_filter.observer.detector import (
 )
 from contact_flow_filter.observer.drift import accumulate
 from contact_flow_filter.observer.exactness import Exactness
+from contact_flow_filter.observer.fading import Fading
 from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
@@ -37,8 +38,6 @@ STEP = 0.025
 FAINT_TOUCH = Fault("settling", "Something may touch the arm, too faintly to be sure.")
 _GAP = 4 * STEP  # [s] between steps; a push that begins in a shorter one meets a pose that is still known
 _TEACHING_AGE = 3  # of the history: about a second, in which a moving arm's unmodelled error changes
-_FADED = 0.35  # of a touch's recent peak; under it in both bands, what is left may be ringing
-_PEAK_TIME = 0.3  # [s] for which that peak is remembered
 _UNDONE = 0.3  # of a change's score; if an older estimate leaves less, the change leads back to it
 
 
@@ -52,7 +51,6 @@ class Correction:
         self._sustained, self._unseen = Sustained(), UnseenChange(self._allowance)
         self._onset = Onset(momentum)
         self._time, self._stepped = math.inf, -math.inf
-        self._peak = self._greatest = 0.0  # of the present touch: lately, and ever
         self.suspicion = 0.0
         """The last step's highest score, as a share of a touch's."""
         self.residual = np.zeros(first.at.channels)
@@ -60,7 +58,7 @@ class Correction:
         self.touched = self._alarmed = False
         self._doubted = False
         self._lasting: Array = np.eye(first.at.channels)
-        self._first_noise: Array  # the slow band's, as the present touch began
+        self._fading = Fading(self._lasting)
         self._calm: tuple[Array, Array, Array]
         self.fast: Measurement
         self.slow: Measurement
@@ -90,7 +88,7 @@ class Correction:
         """
         if self._doubted or self.touched or not self._measurements.excited:
             return self._doubted
-        return 0 < (1 - _FADED) * self._peak < _length(self.residual)
+        return self._fading.is_back(self.residual)
 
     @property
     def fault(self) -> Fault | None:
@@ -140,7 +138,7 @@ class Correction:
             self._stepped = time
         if self.touched:
             self._measurements.excite()
-            self._greatest = max(self._greatest, _length(self.residual))
+            self._fading.note(self.residual)
             if self.load.active:
                 self._try_load()
             self.touched = self._judge(self._lasting, RELEASE) or not self._released()
@@ -216,7 +214,7 @@ class Correction:
             self._sustained.clear()
         if self.touched:
             self._expect()
-            self._peak = max(self._peak * math.exp(-period / _PEAK_TIME), _length(self._held()))
+            self._fading.step(period, self._held())
         else:
             self._test_and_learn(trusting)
             if resumed and not (self.touched or trusting):
@@ -302,12 +300,10 @@ class Correction:
         self._history.take_back(before)
         self.touched = touched
         if touched:
-            self._first_noise = self.slow.passing.copy()
             self._unseen.take_for_touch(self.slow, before)
         if touched and self.load.active:
             self._bear(before.borne if self.load.taking else min(before.borne, self.load.full))
-        self._peak = self._greatest = self.suspicion = 0.0
-        self._doubted = False
+        self._fading, self.suspicion, self._doubted = Fading(self.slow.passing), 0.0, False
         self._sustained.clear()
         self._expect()
 
@@ -331,25 +327,17 @@ class Correction:
 
     def _released(self) -> bool:
         """The fast band shows nothing. That may be noise's doing, so the slow band must agree or lag."""
-        held = self._held()
-        faded = _length(self.residual) < _FADED * max(self._peak, _length(held))
-        if not (
-            (faded and self.fast.score(held - self.residual, self._lasting, TOUCH) > TOUCH)
-            or (faded and _length(held) < _FADED * self._peak)  # the rest may be ringing
-        ):
-            calm = self.slow._replace(passing=self._measurements.steady(SLOW, self.estimate))
-            if _length(held) >= self._peak or calm.score(held, self._lasting, RELEASE) >= RELEASE:
-                return False  # no jolt may pass for its end
-            if _length(self.residual) > _FADED * self._greatest:  # it may be the doubt that has grown
+        held, fading, estimate = self._held(), self._fading, self.estimate
+        if not fading.faded(self.residual, held, self.fast, self._lasting):
+            calm = self.slow._replace(passing=self._measurements.steady(SLOW, estimate))
+            if not fading.excused(held, calm, self._lasting):
+                return False
+            if fading.lingers(self.residual):
                 whole = self._momentum.bands[SLOW, RESIDUAL]
-                self._unseen.suspect(calm._replace(residual=whole, passing=self._first_noise), self.estimate)
+                self._unseen.suspect(calm._replace(residual=whole, passing=fading.first_noise), estimate)
         # If it was the model that was wrong, that is now learnt.
-        self.estimate.drifted[1, : len(held)] += self._allowance.wrong_model(self.estimate)
+        estimate.drifted[1, : len(held)] += self._allowance.wrong_model(estimate)
         return True
-
-
-def _length(values: Array) -> float:
-    return math.sqrt(values @ values)
 
 
 @c.kernel

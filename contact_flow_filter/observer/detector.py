@@ -66,7 +66,7 @@ class Allowance:
     def around(self, estimate: Estimate, forecast: Forecast) -> Array:
         total, at = np.empty(forecast.doubt.shape), estimate.at
         _widen(
-            total, forecast.doubt, forecast.drift, self._floor, self._wrong, _unchecked(estimate),
+            total, forecast.doubt, forecast.drift, self._floor, self.wrong_model(estimate),
             estimate.mean, estimate.drifted, at.stiction, at.joints,
         )  # fmt: skip
         return total
@@ -78,13 +78,13 @@ def _unchecked(estimate: Estimate) -> float:
 
 @c.kernel
 def _widen(
-    total: Array, doubt: Array, drift: Array, floor: Array, wrong: Array, unchecked: float, mean: Array,
+    total: Array, doubt: Array, drift: Array, floor: Array, wrong: Array, mean: Array,
     drifted: Array, stiction: int, joints: int,
 ) -> None:  # fmt: skip
     for i in range(len(total)):
         for j in range(len(total)):
             total[i, j] = _OVERCONFIDENCE * doubt[i, j] + drift[i, j]
-        total[i, i] += floor[i] + wrong[i] * unchecked**2
+        total[i, i] += floor[i] + wrong[i]
     for i in range(joints):
         for j in range(joints):
             first, second = stiction + i, stiction + j

@@ -5,6 +5,8 @@ import pytest
 from support import FREE, TWO_PUSHES, fault_names, samples_of, settled
 
 from contact_flow_filter import Fault, Settings
+from contact_flow_filter.observer.error_model import layout_of
+from contact_flow_filter.observer.exactness import Exactness
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
@@ -64,6 +66,15 @@ def test_an_arm_that_has_moved_with_no_error_is_told_to_the_filter_as_exact(arm)
 
     assert doubt(IDEAL) < 0.04
     assert doubt(replace(IDEAL, friction=0.4)) > 0.1
+
+
+def test_a_worn_arm_keeps_the_correction_for_its_ringing(arm):
+    at = layout_of(arm)
+    exactness = Exactness(at)
+    for _ in range(100):
+        exactness.note(at.per_channel(1.0, 0.3, 0.2), 0.05)
+    undone, _ = exactness.narrow(0.2**2 * np.eye(at.channels))
+    assert abs(undone).max() < 0.01
 
 
 def test_an_exact_arm_feels_a_push_before_the_fast_band_s_lag_is_over(arm):
