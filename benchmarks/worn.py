@@ -1,6 +1,6 @@
 """The whole estimator, uncalibrated, on random worn arms: python -m benchmarks.worn
 
-Each arm is a new `Installation.worn`, and is run with each set of sensors. All figures are
+By default each arm is a new `Installation.worn`. It is run with each set of sensors. All figures are
 simulated. Shares are of time, so a fast driver counts for no more than a slow one.
 """
 
@@ -9,7 +9,8 @@ import itertools
 import math
 import multiprocessing
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,18 @@ _SAME_PHANTOM = 0.05  # [s] a shorter gap does not part two phantoms
 _CARRIED = 3.5  # [s]
 _JOINTS = Settings(use_base_wrench=False)
 
+# A serviced arm under impedance control, with its maker's 1 kHz driver.
+_MODERATE = Installation(
+    mass_error=0.05, wrist_share=0.4, stiffness=15000.0, servo_stiffness=2000.0, friction=0.5,
+    bias=(2.0, 0.3, 0.3), drift=(0.01, 0.001, 0.001), torque_gain_error=0.01, wrench_gain_error=0.005,
+    wrench_crosstalk=0.003, wrench_every=2,
+)  # fmt: skip
+WEAR: dict[str, Callable[[int], Installation]] = {
+    "random": Installation.worn,
+    "moderate": lambda seed: replace(_MODERATE, seed=seed),
+    "none": lambda _: Installation(),
+}
+
 Notes = dict[str, list[float]]
 
 
@@ -43,7 +56,7 @@ class Job(NamedTuple):
     sensors: str
     seed: int
     trials: int
-    flawless: bool
+    wear: str
 
 
 class Answer(NamedTuple):
@@ -138,7 +151,7 @@ def _torques(arm: Arm, position: Array, contacts: list[Contact]) -> Array:
 
 def work(job: Job) -> Notes:
     arm, surface = load_arm(job.urdf, job.sensors)
-    installation = Installation() if job.flawless else Installation.worn(job.seed)
+    installation = WEAR[job.wear](job.seed)
     scenario = SCENARIOS[job.scenario]
     estimator = ContactEstimator(
         job.urdf, settings_with(job.urdf, job.sensors).model_copy(update={"seed": job.seed})
@@ -209,7 +222,7 @@ def main() -> None:
     parser.add_argument("--arms", type=int, default=20)
     parser.add_argument("--trials", type=int, default=4, help="For each arm and scenario.")
     parser.add_argument("--seed", type=int, default=1000, help="Of the first arm.")
-    parser.add_argument("--flawless", action="store_true", help="The same trials on a flawless arm.")
+    parser.add_argument("--wear", choices=WEAR, default="random")
     parser.add_argument("--each", action="store_true", help="A row for each arm.")
     parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
     options = parser.parse_args()
@@ -221,7 +234,7 @@ def main() -> None:
     with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
         for scenario, sensors in itertools.product(options.scenarios, options.sensors):
             jobs = [
-                Job(options.urdf, scenario, sensors, seed, options.trials, options.flawless) for seed in seeds
+                Job(options.urdf, scenario, sensors, seed, options.trials, options.wear) for seed in seeds
             ]
             runs = pool.map(work, jobs, chunksize=1)
             title = {"Scenario": scenario, "Sensors": sensors}
