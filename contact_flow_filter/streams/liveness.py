@@ -16,8 +16,8 @@ from contact_flow_filter.streams.state import Record
 from contact_flow_filter.values import Array
 
 VALUE, DEAD, _PEAK, _STEP, _BEND, _QUANTUM, _SIZE, _DITHER, _CHANGES, _REPEATS, _RUN, _HELD, _STOP = range(13)
-SLOWEST = 15.0
-"""The lowest rate of new values [Hz]."""
+SLOWEST = 25.0
+"""The lowest rate of new values [Hz]. A verdict takes two to come or to go, and must not take 0.1 s."""
 _CERTAIN = 20.0  # log-odds against a run of equal values
 _SOONEST, _LATEST = 0.03, 0.08  # [s] for which old values may stand in for new ones
 _REVIVAL = 8  # timely changes after which a channel is believed again

@@ -34,6 +34,7 @@ def test_a_push_that_begins_in_a_gap_while_the_arm_moves_on_is_not_learnt(seed):
         pytest.param("", 838, id="differenced velocities get their own noise level"),
         pytest.param("tare", 15, id="the error of a tare is learnt whole"),
         pytest.param("", 1508, id="a tare comes one sample after a release"),
+        pytest.param("", 1435, id="the arm starts between values that come at 15 Hz"),
         pytest.param("tare", 51, id="a tare comes as a push begins"),
         pytest.param("tare", 63, id="such a tare is undone"),
     ],
