@@ -97,6 +97,8 @@ class Load:
     def enter(self, seen: Measurement, which: int) -> None:
         """Fill the load's block of a band's regressor."""
         seen.regressor[:, self._block] = self.borne[which] and self.borne[which] * self._columns(seen)
+        if abs(self.borne[which]) < _LIGHTEST:  # a drift may pass for so little, and would teach a centre
+            seen.regressor[:, self._block][:, 1:] = 0.0
 
     def weigh(self, seen: Measurement, estimate: Estimate, lasting: Array) -> tuple[float, Array, Array]:
         """The mass within the bounds that best explains a measurement; the error that it leaves; and the

@@ -82,6 +82,14 @@ def test_to_take_the_weight_off_is_a_set_down_and_more_is_a_touch(arm):
     assert [hand.feels(force) for force in (-4, 0, 8, 0, -10)] == [False, False, True, False, False]
 
 
+def test_a_drift_before_the_lift_teaches_nothing_of_the_load_s_centre(arm):
+    hand = Hand(arm)
+    assert [hand.feels(-0.3, fingers=0.02), hand.feels(-0.3)] == [False, False]
+    correction = hand.observer.correction
+    assert correction.load.borne[1] > 0.01
+    assert correction.estimate.mean[hand.observer.layout.block("payload")].tolist() == [1, 0, 0, 0]
+
+
 def test_once_the_fingers_have_opened_a_pull_is_a_touch_again(arm):
     hand = Hand(arm)
     assert [hand.feels(-10, 0.02), hand.feels(0, 0.04), hand.feels(-8)] == [False, False, True]
