@@ -164,6 +164,14 @@ class Correction:
         model = model + self.load.doubt(self.fast, self._mean) if self.load.active else model
         return undone, model, None if self._exact is None else self._measurements.steady(FAST, self.estimate)
 
+    def undoable(self) -> Array:
+        """The correction that such a share is of. An arm's calm says nothing of its ringing, unless exact."""
+        whole = np.subtract(self._momentum.residual, self.residual)
+        if self._exactness.lasting is None:
+            swings = self.estimate.at.block("compliance")
+            whole -= self.fast.regressor[:, swings].dot(self._mean[swings])
+        return whole
+
     def sharpest(self) -> tuple[Array, Array, Array]:
         """The error that shows a touch soonest, and the covariances of what lasts and what passes in it."""
         if (exact := self._exact) is None:

@@ -46,9 +46,7 @@ class Exactness:
 
         Returns the share of its mean that must be taken back, as a matrix, and its new covariance.
         """
-        # An arm that is not exact also rings in a collision, far beyond what it has shown while calm.
-        news = _MARGIN * self._squares * np.maximum(self._squares / self._exact, 1.0)
-        undone = np.linalg.solve(lasting + np.diag(news + 1e-9), lasting).T
+        undone = np.linalg.solve(lasting + np.diag(_MARGIN * self._squares + 1e-9), lasting).T
         return undone, lasting - undone @ lasting
 
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pinocchio as pin
 
-from contact_flow_filter import compiled as c
 from contact_flow_filter.errors import RobotError
 from contact_flow_filter.files import expanded
 from contact_flow_filter.observer.bands import SLOW
@@ -185,12 +184,12 @@ class Observer:
 
     def observation(self) -> Observation:
         """Of the last sample. It holds only if that gave no fault, or `correction.FAINT_TOUCH`."""
-        correction, momentum, residual = self.correction, self.momentum, np.empty(len(self._to_root))
-        lagged, touched = momentum.position.copy(), correction.touched
-        _residual_in_root(
-            residual, self._to_root, self._undone, correction.residual, momentum.residual, touched
-        )
-        load = self._load if touched else None
+        correction = self.correction
+        lagged, touched = self.momentum.position.copy(), correction.touched
+        corrected = correction.residual
+        if touched:
+            corrected = corrected + self._undone.dot(correction.undoable())
+        residual, load = self._to_root.dot(corrected), self._load if touched else None
         return Observation(
             self.stamp, self.judge.joints.position, lagged, residual, self._noise, touched, load
         )
@@ -251,19 +250,6 @@ class Observer:
         self.correction.live = self._live = self.judge.live
         # The table of channels that callers have is fixed, so one that was dropped may read anything.
         self._dropped = np.diag(_ANYTHING**2 * (self.measured & ~self._live))
-
-
-@c.kernel
-def _residual_in_root(
-    placed: Array, to_root: Array, undone: Array, corrected: Array, raw: Array, touched: bool
-) -> None:
-    """During a touch, a share of the correction is `undone`."""
-    placed[:] = 0.0
-    for j, value in enumerate(corrected):
-        for k in range(len(raw) * touched):
-            value += undone[j, k] * (raw[k] - corrected[k])
-        for i in range(len(placed)):
-            placed[i] += to_root[i, j] * value
 
 
 def rehearse(arm: Arm, progress: Progress) -> None:

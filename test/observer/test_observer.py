@@ -5,12 +5,11 @@ import pytest
 from support import FREE, TWO_PUSHES, fault_names, samples_of, settled
 
 from contact_flow_filter import Fault, Settings
-from contact_flow_filter.observer.error_model import layout_of
-from contact_flow_filter.observer.exactness import Exactness
 from contact_flow_filter.observer.observer import Observer
 from contact_flow_filter.robot.channels import channels_of, contact_residual
 from contact_flow_filter.robot.kinematics import body_poses
 from contact_flow_filter.robot.surface_cache import load_surface
+from contact_flow_filter.simulation.scenarios import SCENARIOS
 from contact_flow_filter.simulation.simulator import IDEAL, ROUGH, simulate
 
 
@@ -68,13 +67,13 @@ def test_an_arm_that_has_moved_with_no_error_is_told_to_the_filter_as_exact(arm)
     assert doubt(replace(IDEAL, friction=0.4)) > 0.1
 
 
-def test_a_worn_arm_keeps_the_correction_for_its_ringing(arm):
-    at = layout_of(arm)
-    exactness = Exactness(at)
-    for _ in range(100):
-        exactness.note(at.per_channel(1.0, 0.3, 0.2), 0.05)
-    undone, _ = exactness.narrow(0.2**2 * np.eye(at.channels))
-    assert abs(undone).max() < 0.01
+def test_a_ringing_arm_keeps_its_correction_whole_during_a_touch(arm, surface):
+    elastic = replace(IDEAL, stiffness=10000.0, friction=0.2)
+    observer, undone = Observer(arm, Settings(use_base_wrench=False)), []
+    for sample in simulate(arm, surface, SCENARIOS["bump"], 2, 0, elastic):
+        if not isinstance(result := sample.give(observer), Fault) and result.touched:
+            undone.append(abs(result.residual - observer.correction.residual[6:]).max())
+    assert 0 < max(undone) < 0.5
 
 
 def test_an_exact_arm_feels_a_push_before_the_fast_band_s_lag_is_over(arm):
