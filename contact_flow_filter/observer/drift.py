@@ -103,8 +103,7 @@ def _stiction(period: float, band: Array, last: Array, state: Array, error: floa
     turning = min(unrest, 1.0) * (turned + unrest * (1 - fading))  # a small turn errs by no more than itself
 
     # Friction opposes a motion, and a push goes with it. So winding up excuses errors of one sign only.
-    wind = _wind(band, last, state, i)
-    state[_WOUND, i], state[_WINDING, i] = state[_WOUND, i] + wind, state[_WINDING, i] * fading + wind
+    _wind_up(band, last, state, fading, i)
     needed = min(error**2 / (_SLIGHT**2 * state[_FRICTION, i] + 1e-18), 1.0) * (
         state[_WINDING, i] * error < 0
     )
@@ -126,6 +125,15 @@ def _wind(band: Array, last: Array, state: Array, i: int) -> float:
     """The same with its sign, for a link that sticks until its joint is wound up."""
     wound = state[_WOUND, i] + (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP
     return float(min(max(wound, -1.0), 1.0) - state[_WOUND, i])
+
+
+@c.inner_kernel
+def _wind_up(band: Array, last: Array, state: Array, fading: float, i: int) -> None:
+    """Friction may turn after any travel from the wind-up to its law's, so all of that counts as winding."""
+    travel, wind = (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP, _wind(band, last, state, i)
+    state[_WOUND, i] += wind
+    winding, ahead = state[_WINDING, i] * fading, state[_WOUND, i] - band[b.STICK, i]
+    state[_WINDING, i] = min(max(winding + travel, min(winding + wind, ahead)), max(winding + wind, ahead))
 
 
 @c.kernel

@@ -34,9 +34,13 @@ def screen(state: Array, values: Array, positions: int, elapsed: float, periods:
     if elapsed == 0:
         counts[_SEEN] = 0
     far = borne_out = huge = dwarfed = False
+    jolt = 1.0  # one that has been borne out on any channel shakes them all
+    for i in range(positions, len(values)):
+        jolt = max(jolt, abs(state[RAMP, i]) / _allowed(state, i, 1.0, False))
     for i in range(len(values) if counts[_SEEN] > 1 else 0):
         step, suspect = values[i] - state[LAST, i] - state[_SLOPE, i] * elapsed, state[SUSPECT, i]
-        allowed = _allowed(state, i, periods, i < positions) + 2 * max(np.sign(step) * state[RAMP, i], 0.0)
+        allowed = jolt * _allowed(state, i, periods, i < positions)
+        allowed += 2 * max(np.sign(step) * state[RAMP, i], 0.0)
         if abs(step) > allowed:
             far = True
             # To leave out each peak of a vibration would shift its mean, so near misses widen the gate.
