@@ -81,7 +81,7 @@ def grasp_cost(
     for j in range(hypothesis.count):
         if j != k and surface.bodies[hypothesis.faces[j]] == surface.bodies[hypothesis.faces[k]]:
             return math.inf  # all that touches its body is part of it
-    (top, peak), variance = peak_of(hypothesis, k), model.force**2 / 3
+    (top, peak), variance = peak_of(hypothesis, k), model.force**2
     cost, precision = student(peak**2, variance, BLOCK + model.light_tail)
     cost += BLOCK / 2 * math.log(variance) - math.log(model.grasp_odds / (len(surface.starts) - 2))
     for a in range(BLOCK):

@@ -24,7 +24,7 @@ class Model(NamedTuple):
     """Of a contact starting or ceasing to slide within the window."""
     slide_speed: float = 0.05
     """[m/s] along each axis: between an obstacle that the arm rolls over and a stroking hand."""
-    force: float = 16.0
+    force: float = 10.0
     """[N] the commonest peak of a contact. Beyond twice that, its changes grow no more."""
     slant: float = 0.28
     """[rad] of a force from the inward normal, along each axis: skin on plastic holds up to about 0.5."""

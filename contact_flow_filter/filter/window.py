@@ -38,6 +38,7 @@ class Window:
     def __init__(self, chain: Chain, channels: Channels, model: Model) -> None:
         self._chain, self._channels, self._model = chain, channels, model
         size = len(channels.bodies)
+        self._levers = np.where(channels.screws[:, 3:].any(axis=1), np.linalg.norm(chain.placements[1:, :3, 3], axis=1).sum(), 1.0)
         fields = [(name, float) for name in ("count", "start", "end", "time")]
         self._frames = np.zeros(
             FRAMES + 1,
@@ -85,6 +86,12 @@ class Window:
             *self._chain, self._channels, positions, residuals, sensors, lasting, self._model
         )
         return Evidence(times, targets, maps, _expected(changes, times, self._model))
+
+    def least_force(self) -> float:
+        """That the residual proves, at the longest lever that the arm has [N]."""
+        frames = self.frames
+        proved = abs(frames["residual"]) - 3 * np.sqrt(np.einsum("fii->fi", frames["sensor"]))
+        return float((proved / self._levers).max())
 
     def distrust(self, variances: Array) -> None:
         """Raise each channel's lasting error to at least this, in every frame."""
