@@ -19,6 +19,7 @@ from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import GRIP, Array
 
 _TRIED = 2  # bodies, in one search
+_FIRM = 10.0  # [N] along each axis of its wrench: a hand is not as strong as a collision
 _SPREAD = math.sqrt(2 / 5)  # a wrench turns along five axes, as far in all as a force does along two
 
 
@@ -81,7 +82,7 @@ def grasp_cost(
     for j in range(hypothesis.count):
         if j != k and surface.bodies[hypothesis.faces[j]] == surface.bodies[hypothesis.faces[k]]:
             return math.inf  # all that touches its body is part of it
-    (top, peak), variance = peak_of(hypothesis, k), model.force**2
+    (top, peak), variance = peak_of(hypothesis, k), _FIRM**2
     cost, precision = student(peak**2, variance, BLOCK + model.light_tail)
     cost += BLOCK / 2 * math.log(variance) - math.log(model.grasp_odds / (len(surface.starts) - 2))
     for a in range(BLOCK):

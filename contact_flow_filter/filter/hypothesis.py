@@ -72,11 +72,6 @@ def point_of(hypothesis: Record, k: int) -> c.Vector:
 
 
 @c.inner_kernel
-def size_of(hypothesis: Record, k: int) -> float:
-    return float(hypothesis.states[hypothesis.frames - 1, k, SIZE])
-
-
-@c.inner_kernel
 def place_of(hypothesis: Record, k: int, poses: Array, surface: Surface) -> c.Vector:
     """A contact's point in the root link."""
     return c.to_root(poses[surface.bodies[hypothesis.faces[k]]], point_of(hypothesis, k))

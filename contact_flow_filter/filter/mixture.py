@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from contact_flow_filter import compiled as c
-from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, alike, place_of, point_of, size_of
+from contact_flow_filter.filter.hypothesis import MAX_CONTACTS, Record, alike, place_of, point_of
 from contact_flow_filter.filter.model import Model
-from contact_flow_filter.filter.sizes import LIGHT
 from contact_flow_filter.robot.surface import SPACING, Surface
 from contact_flow_filter.values import Array
 
-K = 4.0
 RADIUS = 0.02
 """[m] The published probability is that of the contact lying this near."""
 _NEGLIGIBLE = 12.0  # [nat] below the best weight
@@ -158,9 +156,7 @@ def choose(hypotheses: Array, weights: Array, last: Record, poses: Array, surfac
                     share = _within(other.spreads[near], distance) + (
                         surface.bodies[other.faces[near]] == body
                     )
-                    sizes = size_of(hypothesis, k), size_of(other, near)
-                    stronger = (sizes[0] - sizes[1]) / (abs(sizes[0]) + abs(sizes[1]) + LIGHT)
-                    share += max(1 - (distance / _FAR) ** 2 - (K * stronger) ** 2, 0.0) * _CENTRING
+                    share += max(1 - (distance / _FAR) ** 2, 0.0) * _CENTRING
                     mass += weights[j] * share * (_STAYING if stays else 1.0)
             if mass > most:
                 chosen, most = row, mass

@@ -25,7 +25,7 @@ class Model(NamedTuple):
     slide_speed: float = 0.05
     """[m/s] along each axis: between an obstacle that the arm rolls over and a stroking hand."""
     force: float = 10.0
-    """[N] the commonest peak of a contact. Beyond twice that, its changes grow no more."""
+    """[N] the commonest peak of a push, unless the residual proves more. Changes grow up to twice that."""
     slant: float = 0.28
     """[rad] of a force from the inward normal, along each axis: skin on plastic holds up to about 0.5."""
     friction: float = 1.0

@@ -13,7 +13,7 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import body_maps
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.robot.channels import Channels
-from contact_flow_filter.robot.kinematics import Chain, body_poses
+from contact_flow_filter.robot.kinematics import Chain, body_poses, length_of
 from contact_flow_filter.values import GRIP, WRENCH, Array, Observation
 
 FRAMES = 8
@@ -38,7 +38,7 @@ class Window:
     def __init__(self, chain: Chain, channels: Channels, model: Model) -> None:
         self._chain, self._channels, self._model = chain, channels, model
         size = len(channels.bodies)
-        self._levers = np.where(channels.screws[:, 3:].any(axis=1), np.linalg.norm(chain.placements[1:, :3, 3], axis=1).sum(), 1.0)
+        self._levers = np.where(channels.screws[:, 3:].any(axis=1), length_of(chain), 1.0)
         fields = [(name, float) for name in ("count", "start", "end", "time")]
         self._frames = np.zeros(
             FRAMES + 1,
@@ -88,7 +88,7 @@ class Window:
         return Evidence(times, targets, maps, _expected(changes, times, self._model))
 
     def least_force(self) -> float:
-        """That the residual proves, at the longest lever that the arm has [N]."""
+        """That the residual proves beyond its passing noise, at the longest lever that the arm has [N]."""
         frames = self.frames
         proved = abs(frames["residual"]) - 3 * np.sqrt(np.einsum("fii->fi", frames["sensor"]))
         return float((proved / self._levers).max())

@@ -59,6 +59,7 @@ class Correction:
         self._doubted = False
         self._lasting: Array = np.eye(first.at.channels)
         self._fading = Fading(self._lasting)
+        self._undone, self._spared = 0 * self._lasting, (0, 0)
         self._calm: tuple[Array, Array, Array]
         self.fast: Measurement
         self.slow: Measurement
@@ -157,20 +158,19 @@ class Correction:
         self._calm = fast - self.residual, self._white, self.live
         return renewed
 
-    def for_placing(self) -> tuple[Array, Array, Array | None]:
-        """What a touch is placed by until the next step: the share of the correction to take back, as a
-        matrix; the covariance of the lasting error; and that of the passing noise, unless it varies."""
-        undone, model = self._exactness.narrow(self.model)
+    def for_placing(self) -> tuple[Array, Array | None]:
+        """What a touch is placed by until the next step: the covariance of the lasting error, and that of the
+        passing noise, unless it varies."""
+        self._undone, model = self._exactness.narrow(self.model)
+        # An arm's calm says nothing of its ringing, unless it is exact.
+        swings = self.estimate.at.block("compliance") if self._exactness.lasting is None else slice(0, 0)
+        self._spared = swings.start, swings.stop
         model = model + self.load.doubt(self.fast, self._mean) if self.load.active else model
-        return undone, model, None if self._exact is None else self._measurements.steady(FAST, self.estimate)
+        return model, None if self._exact is None else self._measurements.steady(FAST, self.estimate)
 
-    def undoable(self) -> Array:
-        """The correction that such a share is of. An arm's calm says nothing of its ringing, unless exact."""
-        whole = np.subtract(self._momentum.residual, self.residual)
-        if self._exactness.lasting is None:
-            swings = self.estimate.at.block("compliance")
-            whole -= self.fast.regressor[:, swings].dot(self._mean[swings])
-        return whole
+    def placed(self) -> Array:
+        """`residual`, with the share of its correction undone that `for_placing` found to be too much."""
+        return _undo(self.residual, *self.fast[:2], self._mean, self._undone, *self._spared)
 
     def sharpest(self) -> tuple[Array, Array, Array]:
         """The error that shows a touch soonest, and the covariances of what lasts and what passes in it."""
@@ -183,6 +183,7 @@ class Correction:
         self._measurements.steady(SLOW, self.estimate)
         self._onset.expect(self.fast, self._lasting)
         self._onset.seen()
+        self.placed()
 
     def sensitivity(self, sudden: bool) -> tuple[Array, float]:
         """A push is felt if its chi-square under this covariance exceeds this threshold."""
@@ -354,6 +355,21 @@ def _is_calm(residual: Array, raw: Array, correction: Array, white: Array, live:
     for i in range(len(raw)):
         residual[i] = (raw[i] - correction[i]) * live[i]
     return chi_square(white, residual) < RELEASE
+
+
+@c.kernel
+def _undo(
+    residual: Array, raw: Array, regressor: Array, mean: Array, share: Array, first: int, last: int
+) -> Array:
+    """The parameters from `first` to `last` are spared."""
+    placed = residual.copy()
+    for j in range(len(raw)):
+        correction = raw[j] - residual[j]
+        for k in range(first, last):
+            correction -= regressor[j, k] * mean[k]
+        for i in range(len(raw)):
+            placed[i] += share[i, j] * correction
+    return placed
 
 
 @c.kernel

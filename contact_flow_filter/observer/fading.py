@@ -45,4 +45,4 @@ class Fading:
 
 
 def _length(values: Array) -> float:
-    return math.sqrt(values @ values)
+    return math.sqrt(values.dot(values))

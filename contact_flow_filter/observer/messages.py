@@ -50,7 +50,7 @@ class JointPicker:
 
 def positions_of(message: Any) -> dict[str, float]:
     """Of all the joints in a joint state that have one."""
-    return dict(zip(message.name, message.position, strict=False))
+    return dict(zip(message.name, np.asarray(message.position).tolist(), strict=False))
 
 
 def sensed_joints(message: Any, with_effort: bool) -> set[str]:

@@ -42,7 +42,7 @@ class MomentumObserver:
         self._jitter = np.zeros((2, 2, size))  # of the measurements and of the velocities
         self._gains = np.zeros((2, 3))
         self._clock = np.zeros(6)
-        self._time = 0.0
+        self._time, self._differenced = 0.0, False
         self.inertia = np.zeros((size, size))
         self.bands = np.zeros((2, b.ROWS, size))
         self.residual, self.measured = self.bands[b.FAST, : b.POSITION]
@@ -57,12 +57,18 @@ class MomentumObserver:
         self._clock[_SINCE_RESTART] = self.felt[:] = 0
         self.settled = False
 
-    def forget_velocity_noise(self) -> None:
-        """They now come from another source, whose noise would all pass for outliers."""
-        self._clock[_VELOCITIES] = 0
-
-    def update(self, time: float, position: Array, velocity: Array, measured: Array, periods: Array) -> None:
+    def update(
+        self,
+        time: float,
+        position: Array,
+        velocity: Array,
+        measured: Array,
+        periods: Array,
+        differenced: bool,
+    ) -> None:
         """`measured` is what drives each coordinate, and `periods` are those of each sensor's values [s]."""
+        if differenced != self._differenced:  # the new source's noise would all pass for outliers
+            self._differenced, self._clock[_VELOCITIES] = differenced, 0
         inertia, bias = self._dynamics.terms(position, velocity)
         period, self._time = time - self._time, time
         if self._steady is not None:

@@ -47,7 +47,7 @@ class Observer:
         """The error model's; and which of its channels have a sensor."""
         self._to_root = np.eye(self.layout.channels)
         self._to_root[3:WRENCH, :3] = np.cross(np.eye(3), about)
-        self._to_root, self._undone = self._to_root[self.measured], 0 * self._to_root
+        self._to_root = self._to_root[self.measured]
         if self.dynamics.parameters[:, 0].sum() < 0.05:
             raise RobotError(
                 f"Model mismatch: the links in {arm.urdf.source} have no mass. Add their <inertial> tags."
@@ -74,7 +74,6 @@ class Observer:
         self.momentum = MomentumObserver(
             self.dynamics, settings.observer.bandwidth, settings.use_joint_torques
         )
-        self._differenced = False
         self.zero(vouched=False)
 
     def zero(self, vouched: bool = True) -> None:
@@ -186,10 +185,8 @@ class Observer:
         """Of the last sample. It holds only if that gave no fault, or `correction.FAINT_TOUCH`."""
         correction = self.correction
         lagged, touched = self.momentum.position.copy(), correction.touched
-        corrected = correction.residual
-        if touched:
-            corrected = corrected + self._undone.dot(correction.undoable())
-        residual, load = self._to_root.dot(corrected), self._load if touched else None
+        residual = self._to_root.dot(correction.placed() if touched else correction.residual)
+        load = self._load if touched else None
         return Observation(
             self.stamp, self.judge.joints.position, lagged, residual, self._noise, touched, load
         )
@@ -198,14 +195,11 @@ class Observer:
         judge, momentum = self.judge, self.momentum
         if judge.live is not self._live:
             self._believe()
-        for time, position, velocity, measured, differenced, after_break in judge.ready():
-            if differenced != self._differenced:
-                self._differenced = differenced
-                momentum.forget_velocity_noise()
+        for time, position, velocity, measured, differenced, after_break, followed in judge.ready():
             if after_break:
                 momentum.restart()
-            momentum.update(time, position, velocity, measured, judge.periods)
-            if momentum.settled:
+            momentum.update(time, position, velocity, measured, judge.periods, differenced)
+            if momentum.settled and not (followed and self.correction.touched):  # only the last is reported
                 self._correct(time)
 
     def _correct(self, time: float) -> None:
@@ -236,7 +230,7 @@ class Observer:
         correction = self.correction
         model, passing = correction.model, None
         if correction.touched:
-            self._undone, model, passing = correction.for_placing()
+            model, passing = correction.for_placing()
             held = correction.load.inertia(correction.estimate.mean) if correction.load.active else None
             self._load = held.lever.copy() if held and held.mass else None
         self._varies = passing is None

@@ -96,6 +96,8 @@ class Load:
 
     def enter(self, seen: Measurement, which: int) -> None:
         """Fill the load's block of a band's regressor."""
+        if not self._has_taken:  # it is still zero
+            return
         seen.regressor[:, self._block] = self.borne[which] and self.borne[which] * self._columns(seen)
         if abs(self.borne[which]) < _LIGHTEST:  # a drift may pass for so little, and would teach a centre
             seen.regressor[:, self._block][:, 1:] = 0.0

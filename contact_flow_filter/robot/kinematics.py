@@ -19,6 +19,11 @@ class Chain(NamedTuple):
     """Each joint's unit motion in its own frame, linear part first; (joints, 6)."""
 
 
+def length_of(chain: Chain) -> float:
+    """From the first joint to the last, stretched out [m]."""
+    return float(np.linalg.norm(chain.placements[1:, :3, 3], axis=1).sum())
+
+
 @c.kernel
 def body_poses(placements: Array, twists: Array, position: Array) -> Array:
     """Every body's pose in the root link; (bodies, 4, 4)."""

@@ -7,6 +7,7 @@ import numpy as np
 from contact_flow_filter import compiled as c
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.dynamics import Dynamics
+from contact_flow_filter.robot.kinematics import length_of
 from contact_flow_filter.settings import Settings
 from contact_flow_filter.streams import faults, liveness, outliers, stamps, velocities
 from contact_flow_filter.streams.differences import difference, differences
@@ -111,8 +112,7 @@ class JointStream:
 
     def _heaviest(self, arm: Arm) -> float:
         """The moment of the whole arm's weight at its full reach [N·m], or that of a small arm."""
-        reach = np.linalg.norm(arm.chain.placements[1:, :3, 3], axis=1).sum()
-        return max(float(9.81 * self._dynamics.parameters[:, 0].sum() * reach) / 2, 30.0)
+        return max(float(9.81 * self._dynamics.parameters[:, 0].sum() * length_of(arm.chain)) / 2, 30.0)
 
 
 def _state(has_efforts: bool, cutoff: float) -> Array:

@@ -36,6 +36,8 @@ class Sample(NamedTuple):
     """Whether the velocities are made from the positions."""
     after_break: bool
     """Whether nothing can be integrated from the sample before to this one."""
+    followed: bool
+    """Whether the next is complete too, as when a slower sensor's value has come."""
 
 
 class Judge:
@@ -119,7 +121,7 @@ class Judge:
             )
             if time > self._given:
                 self._given = time
-                yield Sample(time, *sample, differenced, broken)
+                yield Sample(time, *sample, differenced, broken, more)
 
     def unsettled(self, settled: bool) -> Fault | None:
         """The fault of a caller that is not `settled`, or whose samples are old. If it lasts, its cause."""

@@ -8,6 +8,8 @@ import pytest
 
 from benchmarks.link_posterior import body_posterior
 from contact_flow_filter import Fault
+from contact_flow_filter.filter.model import MODEL
+from contact_flow_filter.filter.window import Window
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.robot.channels import Channels, contact_residual
 from contact_flow_filter.robot.kinematics import in_root
@@ -39,6 +41,18 @@ def test_a_second_contact_is_born_and_the_first_dies(scene_of, seed):
         assert cm(contact, push) < 1.0
         assert np.linalg.norm(contact.force - push.force) < 1.0
     assert contact_filter.hypotheses["count"][0] == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_size_that_a_residual_proves_is_a_good_part_of_a_heavy_push_and_none_of_noise(scene_of, seed):
+    scene = scene_of(seed, False)
+    window, push = Window(scene.arm.chain, scene.channels, MODEL), scene.push(7, 100.0)
+    (observation,) = scene.observations(lambda _: push.residual, 0.005)
+    window.add(observation, [])
+    assert 15 < window.least_force() < 100
+    window.clear()
+    window.add(observation._replace(noise=observation.noise._replace(sensor=30.0**2 * np.eye(7))), [])
+    assert window.least_force() < 1
 
 
 def test_existence_falls_with_the_force_and_not_before(scene_of):

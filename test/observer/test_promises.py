@@ -142,6 +142,19 @@ def test_gear_ripple_that_is_sampled_once_in_each_cycle_is_no_touch(arm, surface
         assert tally.blind < 0.3  # while it zeroes
 
 
+def test_friction_that_turns_sooner_than_its_law_is_far_from_a_touch(arm, surface):
+    """A joint has stopped, sunk back by a hair, and rested. Then it creeps on backwards."""
+    worn = replace(Installation.worn(8096), joint_rate=100.0, presliding=0.0007, servo_stiffness=500.0)
+    times = [0.5, 1, 2, 2.5, 3, 3.5, 3.6, 4.1, 4.2, 7, 7.5]
+    speeds = [0, -0.3, 0.3, 0.3, 0, 0, -0.0015, -0.0015, 0, 0, -0.005]
+    observer, steering = Observer(arm, Settings(use_base_wrench=False)), np.zeros(7)
+    still = Scenario(pushes=(), length=9.0, move=0.0)
+    for sample in simulate(arm, surface, still, 1, 0, worn, steering, pose=[0, 0.6, 0, -0.7, 0, 1.5, 0]):
+        steering[1] = np.interp(sample.time, times, speeds)
+        sample.give(observer)
+        assert sample.time < 6 or observer.correction.suspicion < 0.1
+
+
 def test_between_clear_and_touched_it_says_that_it_does_not_know(arm, surface):
     samples = simulate(arm, surface, Scenario(pushes=(), length=14.0), 1, 1, slow_driver(1))
     samples = list(pushed(arm, samples, lambda time: max(time - 5, 0.0)))

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from support import samples_of
@@ -11,6 +12,7 @@ from benchmarks.injection import KINDS, Case
 from contact_flow_filter import Settings
 from contact_flow_filter.simulation.scenarios import Scenario
 from contact_flow_filter.simulation.simulator import IDEAL, Installation
+from contact_flow_filter.streams import wrench
 from contact_flow_filter.streams.judge import Judge
 from contact_flow_filter.streams.stamps import place
 from contact_flow_filter.streams.stamps import timeline as new_timeline
@@ -193,6 +195,25 @@ def test_a_vibration_that_the_sensor_barely_resolves_keeps_its_mean(arm):
         np.mean([s.measured[0] for s in run if 1.6 < s.time < 1.69]) for run in (sound, judged(arm, case)[1])
     ]
     assert abs(np.diff(means)) < 0.7
+
+
+def test_a_jolt_that_a_slow_sensor_follows_is_not_left_out_as_outliers():
+    """Its axes swing with phases of their own, so in each sample another seems to jump."""
+    rng, longest = np.random.default_rng(0), 0
+    for _ in range(100):
+        stream, withheld = wrench.stream(), 0
+        sizes, phases = rng.uniform(2, 20, 6), rng.uniform(0, 2 * np.pi, 6)
+        for time in np.arange(-0.4, 0.2, 0.008):
+            jolt = sizes * np.clip(time / 0.03, 0, 1) ** 2 * np.sin(75 * time + phases)
+            reading = jolt + np.repeat([0.2, 0.01], 3) * rng.normal(size=6)
+            withheld = 0 if believed(stream, time + 1, reading) else withheld + 1
+            longest = max(longest, withheld * (time > 0.03))
+    assert longest == 1
+
+
+@numba.njit
+def believed(stream, time, reading):
+    return wrench.believe(stream[0], time, reading, False)
 
 
 def test_a_message_that_comes_twice_after_a_gap_is_no_burst():
