@@ -3,7 +3,7 @@ PYTHON ?= $(firstword $(shell command -v python$(file < .python-version)) python
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
 
-.PHONY: ros demo test lint docs benchmark
+.PHONY: ros demo test kernels lint docs benchmark
 
 demo: .venv/core.done
 	$(BIN)/contact-flow-filter demo
@@ -18,8 +18,12 @@ ros:
 	.venv-ros/bin/pip uninstall --quiet --yes contact_flow_filter
 	rm -rf build/lib build/bdist.* contact_flow_filter.egg-info
 
-test: lint
+test: .venv/dev.done
+	$(MAKE) --jobs 2 lint kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+kernels: .venv/dev.done
+	$(BIN)/python test/kernels.py
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

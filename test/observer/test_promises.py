@@ -8,6 +8,7 @@ import pytest
 from support import changed, estimator_with, run, samples_of, settled
 
 from benchmarks.promises import tallies
+from benchmarks.taps import delays
 from contact_flow_filter import Contact, Fault, reference_urdf
 from contact_flow_filter.observer.correction import FAINT_TOUCH
 from contact_flow_filter.observer.observer import Observer
@@ -197,3 +198,9 @@ def test_no_verdict_rests_on_one_sample(field, rate):
     ):
         samples[index] = samples[index]._replace(**{field: getattr(samples[index], field) + size})
     assert all(result == [] or isinstance(result, Fault) for result in run(samples))
+
+
+def test_the_joints_alone_feel_a_short_tap():
+    found = delays(reference_urdf(), "none", [0], 4)
+    assert len(found) >= 5
+    assert max(found) < 0.03
