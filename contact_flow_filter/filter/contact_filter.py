@@ -150,7 +150,8 @@ class ContactFilter:
             self._window.distrust(variances)
         changed = self._search.changes(self._chosen, self._schedule)
         hypotheses = joined(self.hypotheses, changed, crossed, newcomers)
-        model = self._model._replace(force=max(self._model.force, self._window.least_force()))
+        likely = 2 * self._window.least_force()  # a lever is seldom over half of the longest
+        model = self._model._replace(force=max(self._model.force, likely))
         fit_all(hypotheses, self._window.evidence(), self._surface, model, self._work)
         mixture.merge(hypotheses, self._surface.bodies, self._model)
         elapsed, self._weighed_at = max(self._time - self._weighed_at, 0.0), self._time

@@ -24,8 +24,8 @@ class Model(NamedTuple):
     """Of a contact starting or ceasing to slide within the window."""
     slide_speed: float = 0.05
     """[m/s] along each axis: between an obstacle that the arm rolls over and a stroking hand."""
-    force: float = 10.0
-    """[N] the commonest peak of a push, unless the residual proves more. Changes grow up to twice that."""
+    force: float = 16.0
+    """[N] the commonest peak of a push, unless the residual tells of more."""
     slant: float = 0.28
     """[rad] of a force from the inward normal, along each axis: skin on plastic holds up to about 0.5."""
     friction: float = 1.0
@@ -56,6 +56,7 @@ class Model(NamedTuple):
 
 MODEL = Model()
 _CONE_EDGE = 0.1  # [rad] over which the density ends at the cone, since a step would stall the fit
+_PLATEAU = 1.25  # times `Model.force`, beyond which the changes of a force grow no more
 _FRAME = 0.02  # [s] the usual length of a frame
 
 
@@ -92,4 +93,4 @@ def change_scales(peak: float, model: Model) -> tuple[float, float]:
 
     Changes grow with the force only so far, or a huge one along a joint's axis would explain any wobble.
     """
-    return model.tremor * math.sqrt(_FRAME) * peak, 1 / math.hypot(1.0, peak / (2 * model.force))
+    return model.tremor * math.sqrt(_FRAME) * peak, 1 / math.hypot(1.0, peak / (_PLATEAU * model.force))
