@@ -41,8 +41,8 @@ def delays(urdf: Path, wear: str, seeds: Iterable[int], trials: int) -> list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arm_option(parser)
-    parser.add_argument("--arms", type=int, default=6)
-    parser.add_argument("--trials", type=int, default=8, help="Of four taps, for each arm.")
+    parser.add_argument("--arms", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=7, help="Of four taps, for each arm.")
     parser.add_argument("--seed", type=int, default=1000, help="Of the first arm.")
     options, rows = parser.parse_args(), []
     for wear in WEAR:

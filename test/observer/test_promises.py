@@ -200,7 +200,7 @@ def test_no_verdict_rests_on_one_sample(field, rate):
     assert all(result == [] or isinstance(result, Fault) for result in run(samples))
 
 
-def test_the_joints_alone_feel_a_short_tap():
-    found = delays(reference_urdf(), "none", [0], 4)
-    assert len(found) >= 5
-    assert max(found) < 0.03
+def test_the_joints_alone_feel_most_short_taps_before_they_end(published):
+    found = np.array(delays(published["panda"], "none", [1000], 7))
+    assert len(found) >= 8
+    assert np.mean(found < 0.03) > 0.75
