@@ -86,6 +86,9 @@ def score(arm: Arm, run: Iterable[Answer], count: int) -> Notes:
         if 0 < len(ids) < before:
             right = (a for a in phase if isinstance(a.found, list) and len(a.found) <= len(ids))
             notes["lingers"].append(next(right, phase[-1]).time - phase[0].time)
+        if len(ids) > before and (firmly := next((a for a in phase if _size(a.truth[-1]) >= FAINT), None)):
+            right = (a for a in phase if isinstance(a.found, list) and len(a.found) >= len(ids))
+            notes["delay"].append(max(next(right, phase[-1]).time - firmly.time, 0.0))
         before = len(ids)
         if not ids:
             times = [answer.time for answer in settled if isinstance(answer.found, list) and answer.found]
@@ -196,6 +199,8 @@ def summary(runs: list[Notes]) -> dict[str, str]:
             ),
             "Largest unfelt, N": f"{notes['unfelt'].max():.1f}",
         }
+    if len(delays := 1000 * notes["delay"]):
+        row["Delay, ms (median / worst)"] = f"{np.median(delays):.0f} / {delays.max():.0f}"
     if len(notes["lingers"]):
         row["An ended push lingers, ms"] = f"{1000 * notes['lingers'].mean():.0f}"
     if len(notes["torques"]):
