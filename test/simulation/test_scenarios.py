@@ -157,5 +157,5 @@ def test_the_benchmark_scores_known_answers(arm):
     run = [worn.Answer((i + 0.5) * 0.0100001, *pair) for i, pair in enumerate(pairs)]
     assert list(worn.summary([worn.score(arm, run, 1)]).values()) == [
         *("1.00", "75", "75", "75", "2.00 / 0.00", "25.0", "-15", "20 / 20", "10.0"),
-        *("2", "10.0", "3"),
+        *("350 / 350", "2", "10.0", "3"),
     ]
