@@ -21,8 +21,7 @@ from contact_flow_filter.values import WRENCH, Array
 
 _LASTED = 2, 5  # steps after which ringing counts as noise, in each band: longer than a push takes to show
 _SLIGHT_SWING = 0.1  # [N·m] on a usual joint; ripple of the sensor itself looks like half of that
-_SLIGHT_LAG = 0.02  # [N, N·m] that a known delay makes, as at the end of a push on smoothed efforts
-_STILL = 0.02  # of `noise.activity`, which is 6 mrad/s
+_STILL = 0.02  # of `noise.activity`, which is 6 mrad/s; under it the model's rate is the encoders' noise
 _TAIL_DOUBT = 0.1  # of a touch's tail in the slow band: its first and last moments were not counted as felt
 _LEAST_COMPLIANCE = 3e-5  # [rad/(N·m)] that a test allows for: noisy efforts can make it seem less than it is
 _NO_MASS = np.zeros(4)
@@ -191,11 +190,13 @@ def _measure(
 
 @c.inner_kernel
 def _leave_out_slight(at: Layout, band: Array, inertia: Array, mean: Array) -> None:
-    """Rates and swings are derivatives of the sensors' own readings. On a calm arm they are only ripple and
-    outliers, which in time would teach a wrong delay and no compliance, and teach it firmly."""
+    """Rates and swings are derivatives of the sensors' own readings, ripple and friction included, which
+    would teach a wrong delay and no compliance, and teach it firmly. So only a rate that the model shares
+    stays in the regressor, and the rest is corrected by the delay as it stands."""
     moving = noise.activity(band) > _STILL
     for i in range(len(inertia)):
-        lagging = band[b.RATE, i] * mean[at.delay + b.sensor_of(i, at.joints)]
-        band[b.RATE, i] *= moving or abs(lagging) > _SLIGHT_LAG
+        rate, expected = band[b.RATE, i], band[b.MODEL_RATE, i] * moving
+        band[b.RATE, i] = min(max(rate, min(expected, 0.0)), max(expected, 0.0))
+        band[b.RESIDUAL, i] -= (rate - band[b.RATE, i]) * mean[at.delay + b.sensor_of(i, at.joints)]
         if abs(inertia[i, i] * band[b.BENDING, i]) * COMPLIANCE < _SLIGHT_SWING:  # it is noise, then
             band[b.BENDING, i], band[b.LATE, i] = 0.0, math.hypot(band[b.LATE, i], band[b.BENDING, i])
