@@ -176,6 +176,17 @@ def test_a_long_calm_teaches_nothing_about_delays_and_swings(arm, surface, seed)
     assert np.all((left > 0.7 * first)[at.delay : at.gain])
 
 
+def test_slow_reversals_teach_no_false_delay_for_the_next_jolt_to_meet(arm, surface):
+    """This arm's friction changes its efforts far more than its motion does. It is jolted after 17 s."""
+    observer, worn = Observer(arm, Settings()), Installation.worn(9099)
+    for sample in simulate(arm, surface, SCENARIOS["work"], 1, 9099, worn, skip=1.3):
+        sample.give(observer)
+        assert not observer.correction.touched
+        assert abs(observer.correction.estimate.mean[observer.layout.delay + 1] - worn.effort_lag) < 0.015
+        if sample.time > 18:
+            break
+
+
 @pytest.mark.parametrize("base_sensor", [True, False])
 def test_a_wrong_model_does_not_latch_as_a_contact(base_sensor):
     """Two torque sensors jump. That looks like a touch, until the arm has moved and it has not changed."""
