@@ -78,7 +78,7 @@ class Plant:
     def hold(self, centre: Array, side: float) -> None:
         """The load is a cube with this centre in the last body."""
         self._load, self._spread = self._model.body(_LOAD), side**2 / 6
-        self._load.ipos = centre
+        self._load.ipos, self._load.sameframe = centre, 0  # or MuJoCo keeps it at the body's origin
 
     def follow(self, commands: Array, bodies: Array, loads: Array, masses: Array | None = None) -> Motion:
         """Take a step for each row of `commands` (position, velocity, acceleration).
