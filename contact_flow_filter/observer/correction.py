@@ -24,6 +24,7 @@ from contact_flow_filter.observer.fading import Fading
 from contact_flow_filter.observer.history import History
 from contact_flow_filter.observer.learning import learn
 from contact_flow_filter.observer.measurement import Measurement, Measurements
+from contact_flow_filter.observer.misweighed import Misweighed
 from contact_flow_filter.observer.momentum import MomentumObserver
 from contact_flow_filter.observer.noise import VARIANCE
 from contact_flow_filter.observer.onset import Onset
@@ -49,7 +50,7 @@ class Correction:
         self._measurements, self._momentum, self._allowance = measurements, momentum, Allowance(first.at)
         self._history, self._exactness = History(first), Exactness(first.at)
         self._sustained, self._unseen = Sustained(), UnseenChange(self._allowance)
-        self._onset = Onset(momentum)
+        self._onset, self._misweighed = Onset(momentum), Misweighed(load, self._allowance)
         self._time, self._stepped = math.inf, -math.inf
         self.suspicion = 0.0
         """The last step's highest score, as a share of a touch's."""
@@ -119,10 +120,11 @@ class Correction:
         self.change(channels, 0.0, variances)
         self._exactness.doubt(channels, variances)
 
-    def renew_load(self) -> None:
-        """Nothing is known of the load that comes next."""
+    def renew_load(self, shape: Array = SHAPE[0]) -> None:
+        """The weight that comes next may have any centre."""
         for estimate in self._estimates():
-            estimate.renew(estimate.at.block("payload"), *SHAPE)
+            estimate.renew(estimate.at.block("payload"), shape, SHAPE[1])
+            estimate.borne = self.load.borne[SLOW]
         self._stepped = -math.inf
 
     def update(self, time: float, trusting: bool) -> bool:
@@ -198,7 +200,7 @@ class Correction:
         return None if self.load.active else self._exactness.lasting
 
     def _estimates(self) -> set[Estimate]:
-        return {*self._history, self._unseen.before or self.estimate}
+        return {*self._history, *filter(None, (self._unseen.before, self._misweighed.before))}
 
     def _step(self, period: float, resumed: bool, trusting: bool) -> None:
         """Let time pass for every estimate. Then test the slow band, and learn from it if it is no touch."""
@@ -219,6 +221,8 @@ class Correction:
             self.touched, self._time = False, -math.inf
             self._expect()
             return
+        if self.load.active and (self.touched or self._history.suspect) and self._reweigh():
+            return
         if resumed or self.touched or self._stepped == -math.inf:
             self._sustained.clear()
         if self.touched:
@@ -232,6 +236,8 @@ class Correction:
                 self._exactness.note(self.slow.residual, travel)
             if self.load.active and not self.touched:
                 self._history.newest.borne = self.load.borne[SLOW]
+                travel *= not self._history.suspect  # or else a push may be bearing a part
+                self._misweighed.note(self.estimate, travel)
                 if variance := self.load.travel(travel):
                     for estimate in self._history:
                         estimate.covariance[estimate.at.payload, estimate.at.payload] += variance
@@ -256,6 +262,19 @@ class Correction:
         if mass != self.load.borne[FAST] and self.fast.score(error, self._lasting + doubt, RELEASE) < RELEASE:
             self._bear(mass)
             self._expect()
+
+    def _reweigh(self) -> bool:
+        """Go back to before the lift, if a push was weighed with the load and has now ended."""
+        found = self._misweighed.found(self._measurements.lasting(self.fast, self._mean), self.estimate)
+        if not found:
+            return False
+        self._history.take_back(found[0])
+        self._bear(found[1])
+        self.load.take()
+        self._momentum.restart()  # the slow band still holds the push
+        self.touched, self._time = False, -math.inf
+        self._expect()
+        return True
 
     def _test_and_learn(self, trusting: bool) -> None:
         """Hold the slow band against the recent estimate, one of the older ones in turn, and the suspect."""
@@ -307,6 +326,7 @@ class Correction:
 
     def _begin(self, before: Estimate, touched: bool) -> None:
         self._history.take_back(before)
+        self._misweighed.take_back(before)
         self.touched = touched
         if touched:
             self._unseen.take_for_touch(self.slow, before)

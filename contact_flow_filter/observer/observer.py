@@ -117,8 +117,7 @@ class Observer:
 
     def expect_payload(self, grip: Array) -> None:
         """A load is about to be picked up or put down, near a point in the child link of the last joint."""
-        if self.correction.load.expect(grip):
-            self.correction.renew_load()
+        self.correction.renew_load(self.correction.load.expect(grip, self.correction.estimate.mean))
 
     def add_fingers(self, opening: float, grip: Array) -> None:
         """How far apart a gripper's fingers are [m], and the point between them, as for `expect_payload`."""
@@ -175,7 +174,9 @@ class Observer:
             self._integrate()
             unsettled = judge.unsettled(self.momentum.settled)
             named = unsettled if unsettled and not unsettled.passing else None
-            self.setup_fault = self.diagnosis.fault(self._zeroing.fault, self.correction.touched)
+            self.setup_fault = self.diagnosis.fault(
+                self._zeroing.fault, self.correction.touched and not self._loaded
+            )
             self.setup_fault = LOST_ZERO if self._lost else self.setup_fault or self._shaking.fault
             fault = named or self.setup_fault or unsettled or self.correction.fault
         self.stamp = time if fault and judge.time == before else judge.stamp
@@ -210,7 +211,7 @@ class Observer:
         elif correction.touched and self._varies:
             self._noise = Noise(self._in_root(correction.fast.passing), *self._noise[1:])
         if (refreshed or correction.touched != was_touched) and not self.trusting:
-            if loaded := abs(correction.load.borne[SLOW]) > _LOADED:
+            if loaded := self._loaded:
                 zeroing.trust()
             zeroing.update(time)
             if self._lost and self._lost.found(correction, self.momentum.position):
@@ -224,6 +225,10 @@ class Observer:
                 self._attempt(zeroing.fault or ZEROING)
         elif self._shaking.fault:
             self._shaking.look(correction)
+
+    @property
+    def _loaded(self) -> bool:
+        return abs(self.correction.load.borne[SLOW]) > _LOADED
 
     def _describe(self) -> None:
         """Set what the observations share until the next step."""

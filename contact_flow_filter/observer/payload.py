@@ -55,14 +55,26 @@ class Load:
     def active(self) -> bool:
         return self.taking or self.dropping or self.full != 0
 
-    def expect(self, grip: Array) -> bool:
-        """Any weight may come or go at a point of the last body. Returns whether it is a new load."""
-        if new := abs(self.borne[1]) < _LIGHTEST:
+    def expect(self, grip: Array, mean: Array) -> Array:
+        """Any weight may come or go at a point of the last body. Returns the new mean of the load's block."""
+        share, shape = mean[self._block], SHAPE[0]
+        if abs(self.borne[1] * share[0]) < _LIGHTEST:
             self._hold_at(grip)
+        else:
+            shape = share / share[0]
+        self.borne, self.full = [mass * share[0] for mass in self.borne], self.full * share[0]
+        self._before = self.borne[1]
+        self.take()
+        return shape
+
+    def take(self) -> None:
+        """Allow any weight, until one has settled."""
         self.taking, self.dropping, self._has_taken = True, False, True
-        self._before = self._steady = self.borne[1]
-        self._least, self._travel = min(self.full, 0.0), 0.0
-        return new
+        self._steady, self._least, self._travel = self.borne[1], min(self.full, 0.0), 0.0
+
+    def awaited(self, borne: float) -> bool:
+        """Whether the gripper has given a sign, and this is still the weight of then."""
+        return self.taking and _alike(borne, self._before)
 
     def let_go(self, grip: Array, estimate: Estimate) -> bool:
         """The same, for fingers that open. What they have held since the zeroing was learnt as the arm's."""
@@ -102,21 +114,29 @@ class Load:
         if abs(self.borne[which]) < _LIGHTEST:  # a drift may pass for so little, and would teach a centre
             seen.regressor[:, self._block][:, 1:] = 0.0
 
-    def weigh(self, seen: Measurement, estimate: Estimate, lasting: Array) -> tuple[float, Array, Array]:
+    def bearing(self, seen: Measurement, mass: float) -> Array:
+        """The regressor, if this mass were borne."""
+        regressor = seen.regressor.copy()
+        regressor[:, self._block] = mass * self._columns(seen)
+        return regressor
+
+    def weigh(
+        self, seen: Measurement, estimate: Estimate, lasting: Array, anew: bool = False
+    ) -> tuple[float, Array, Array]:
         """The mass within the bounds that best explains a measurement; the error that it leaves; and the
-        covariance that the doubt about its centre adds to that."""
+        covariance that the doubt about its centre adds to that. To weigh `anew` is to allow any mass."""
         rows, columns, mean = np.flatnonzero(seen.live), self._columns(seen), estimate.present_mean
         unit, doubt = (
             columns @ mean[self._block],
             columns @ estimate.covariance[self._block, self._block] @ columns.T,
         )
-        mean[self._block] = 0.0
-        error, most = seen.residual - seen.regressor @ mean, _HEAVIEST if self.taking else self.full
+        mean[self._block], free = 0.0, self.taking or anew
+        error, most = seen.residual - seen.regressor @ mean, _HEAVIEST if free else self.full
         covariance = shrunk(lasting + min(most - self._least, _USUAL) ** 2 * doubt, seen.passing, rows)
         weighted = np.linalg.solve(covariance, unit[rows])
         precision = weighted @ unit[rows] + 1e-9
         mass = min(max(float(weighted @ error[rows] / precision), self._least), most)
-        for usual in () if self.taking else (self.full, 0.0):  # noise must not wear it away
+        for usual in () if free else (self.full, 0.0):  # noise must not wear it away
             if (mass - usual) ** 2 * precision < SUSPECT:
                 mass = usual
                 break
@@ -138,7 +158,7 @@ class Load:
         if not _alike(borne, self._steady):
             self._steady, self._travel = borne, 0.0
         self._travel += distance
-        if self._travel < (_NOTHING_CAME if self.taking and _alike(self._steady, self._before) else _LIFTED):
+        if self._travel < (_NOTHING_CAME if self.awaited(self._steady) else _LIFTED):
             return 0.0
         weighed = self.taking or borne < -_LIGHTEST < self.full
         if weighed or abs(borne) < _LIGHTEST:

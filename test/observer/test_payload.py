@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import samples_of, settled
 
+from benchmarks.common import urdf_path
 from contact_flow_filter import Fault, Payload, Settings
 from contact_flow_filter.observer.intake import Intake
 from contact_flow_filter.observer.observer import Observer
@@ -45,6 +46,32 @@ def test_the_load_is_weighed_and_only_the_push_is_a_touch(published, scenario, i
             assert result.touched == bool(sample.contacts), sample.time
     assert results[1750][1] == pytest.approx(samples[1750].load.mass, rel=0.05, abs=0.05)
     assert results[-1][1] == 0
+
+
+def test_the_load_s_centre_is_found_where_the_simulator_put_it(published):
+    arm, settings = Arm(Urdf.from_file(published["panda"])), Settings()
+    samples = samples_of(SCENARIOS["pick"], 1, 0, replace(IDEAL, joint_rate=250.0), published["panda"])
+    intake = Intake(observer := Observer(arm, settings), arm, settings)
+    for sample in samples[:1750]:
+        sample.give(intake)
+    np.testing.assert_allclose(observer.payload.lever, sample.load.centre, atol=0.015)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "name", "seed"), [("pick-lift", "panda", 1002), ("pick", "xarm7", 1003)]
+)
+def test_one_load_after_another_leaves_no_phantom_and_is_weighed_right(scenario, name, seed):
+    """In the third lift, a push passes for 2 kg more; or the last load has left 0.1 kg behind."""
+    arm, settings = Arm(Urdf.from_file(urdf := urdf_path(name))), Settings(use_base_wrench=False)
+    slower = replace(Installation.worn(seed), joint_rate=250.0)
+    intake = Intake(observer := Observer(arm, settings), arm, settings)
+    samples = [s for s in samples_of(SCENARIOS[scenario], 3, seed, slower, urdf) if s.time < 24.7]
+    results = [sample.give(intake) for sample in samples]
+    assert not any(
+        not (sample.contacts or isinstance(result, Fault)) and result.touched
+        for sample, result in settled(samples, results, 0.11)
+    )
+    assert observer.payload.mass == pytest.approx(samples[-1].load.mass, rel=0.05)
 
 
 class Hand:
