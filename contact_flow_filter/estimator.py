@@ -45,7 +45,7 @@ class ContactEstimator:
         self._posed = PosedSurface(self.arm, self.surface)
         self._panel = Panel.from_settings(self.arm, self.surface, settings.regions)
         self._fault: Fault | None = _NO_SAMPLE
-        self._filter, _ = build_filter(self.arm, self._posed.surface, settings, False, progress)
+        self._filter, self._proposer = build_filter(self.arm, self._posed.surface, settings, False, progress)
         rehearse_links(self.arm)
         self.observation: Observation | None = None
         """What the observer made of the last joint sample: the residual and its noise. None while blind."""
@@ -196,6 +196,7 @@ class ContactEstimator:
         self._observer.reset()
         self._intake.reset()
         self._filter.reset()
+        self._proposer.rewind(self.settings.seed)
         self._panel.reset()
         self.observation, self._fault = None, _NO_SAMPLE
 
@@ -212,17 +213,12 @@ class ContactEstimator:
         arm = self.arm.with_tool(tool)
         surface = tooled(arm, self._bare)
         posed, settings = PosedSurface(arm, surface), self.settings.model_copy(update={"tool": tool})
-        successor, _ = build_filter(arm, posed.surface, settings, False)
+        successor, proposer = build_filter(arm, posed.surface, settings, False)
         self._panel.moved_to(arm, surface)
         self._intake.change_tool(arm)
         successor.continue_ids(self._filter)
-        self.arm, self.surface, self.settings, self._posed, self._filter = (
-            arm,
-            surface,
-            settings,
-            posed,
-            successor,
-        )
+        self.arm, self.surface, self.settings, self._posed = arm, surface, settings, posed
+        self._filter, self._proposer = successor, proposer
 
     def detach(self) -> None:
         """Remove the tool."""

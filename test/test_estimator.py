@@ -1,5 +1,6 @@
 """The whole estimator on a simulated arm, through its public names."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -149,6 +150,28 @@ def test_an_arm_of_six_joints(tmp_path):
     )
     samples = samples_of(trials=3, urdf=urdf)
     assert_tracks(samples, run(samples, urdf=urdf), 0.15, 0.6)
+
+
+def test_a_push_on_two_joints_with_one_origin_is_placed(tmp_path):
+    def pan_and_tilt(text):
+        text = re.sub(r'(name="joint_[3-7]" type=")revolute', r"\1fixed", text)
+        return re.sub(r'(?s)(<joint name="joint_2".*?<origin xyz=")[^"]*', r"\g<1>0 0 0", text)
+
+    urdf = edited_urdf(tmp_path, pan_and_tilt)
+    samples = samples_of(replace(TWO_PUSHES, pushes=((0.3, 1.8),)), 1, urdf=urdf)
+    results = run(samples, urdf=urdf)
+    assert np.median(errors_cm(samples, results, 1)) < 2
+
+
+def test_after_a_reset_the_same_samples_give_the_same_contacts():
+    samples, estimator = samples_of(trials=1), estimator_with(use_base_wrench=False)
+    first = run(samples, estimator)
+    estimator.reset()
+    places = [
+        [c.position.tolist() for r in results if isinstance(r, list) for c in r]
+        for results in (first, run(samples, estimator))
+    ]
+    assert places[0] == places[1] != []
 
 
 def test_a_push_on_a_cover_that_the_urdf_lacks_is_one_contact(tmp_path):

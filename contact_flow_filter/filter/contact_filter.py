@@ -23,7 +23,7 @@ from contact_flow_filter.filter.tracks import Track, Tracks
 from contact_flow_filter.filter.window import Window
 from contact_flow_filter.robot.arm import Arm
 from contact_flow_filter.robot.channels import Channels
-from contact_flow_filter.robot.kinematics import body_poses
+from contact_flow_filter.robot.kinematics import body_poses, length_of
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.settings import FilterSettings
 from contact_flow_filter.values import Array, Belief, Contact, Fault, Kind, Observation
@@ -63,6 +63,7 @@ class ContactFilter:
         self._chain, self._channels, self._surface = arm.chain, channels, surface
         self._settings, self._model, self._links = settings, model, list(arm.links)
         self._window = Window(arm.chain, channels, model)
+        self._reach = max(length_of(arm.chain), float(np.linalg.norm(surface.centres, axis=1).max()))
         self._search = Search(arm.chain, channels, surface, proposer, model, settings.max_contacts)
         self._work, self._gate = workspace(len(channels.bodies)), _GATE * len(channels.bodies)
         self._fixed = forces.constants(arm.chain, channels, surface, settings.friction)
@@ -150,7 +151,7 @@ class ContactFilter:
             self._window.distrust(variances)
         changed = self._search.changes(self._chosen, self._schedule)
         hypotheses = joined(self.hypotheses, changed, crossed, newcomers)
-        likely = 2 * self._window.least_force()  # a lever is seldom over half of the longest
+        likely = 2 * self._window.least_force(self._reach)  # as if it acted halfway along the arm
         model = self._model._replace(force=max(self._model.force, likely))
         fit_all(hypotheses, self._window.evidence(), self._surface, model, self._work)
         mixture.merge(hypotheses, self._surface.bodies, self._model)

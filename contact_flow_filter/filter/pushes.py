@@ -104,7 +104,7 @@ def _force(hypothesis: Record, k: int, surface: Surface, model: Model, work: Wor
             hold(work.systems[i], size, at + GROWTH, force, 1 / least**2)
     scale = model.force / 2
     heavy, floor = peak / scale, (LIGHT / scale) ** 2
-    beyond = max(peak / model.force - 1, 0.0)  # else a force that is hardly felt grows to fit any wobble
+    beyond = max(heavy / 2 - 1, 0.0)  # else a force that is hardly felt grows to fit any wobble
     slope, curvature = 1 - 2 * heavy / (heavy**2 + floor) + beyond / 2, 1 / (heavy + 1) + (beyond > 0) / 4
     cost += beyond**2 / 2
     hold(work.systems[top], size, at + GROWTH, scale * slope / curvature, curvature / scale**2)

@@ -13,7 +13,7 @@ from contact_flow_filter import compiled as c
 from contact_flow_filter.filter.likelihood import body_maps
 from contact_flow_filter.filter.model import Model
 from contact_flow_filter.robot.channels import Channels
-from contact_flow_filter.robot.kinematics import Chain, body_poses, length_of
+from contact_flow_filter.robot.kinematics import Chain, body_poses
 from contact_flow_filter.values import GRIP, WRENCH, Array, Observation
 
 FRAMES = 8
@@ -38,7 +38,7 @@ class Window:
     def __init__(self, chain: Chain, channels: Channels, model: Model) -> None:
         self._chain, self._channels, self._model = chain, channels, model
         size = len(channels.bodies)
-        self._levers = np.where(channels.screws[:, 3:].any(axis=1), length_of(chain), 1.0)
+        self._turning = channels.screws[:, 3:].any(axis=1)
         fields = [(name, float) for name in ("count", "start", "end", "time")]
         self._frames = np.zeros(
             FRAMES + 1,
@@ -87,11 +87,11 @@ class Window:
         )
         return Evidence(times, targets, maps, _expected(changes, times, self._model))
 
-    def least_force(self) -> float:
-        """That the residual proves beyond its passing noise, at the longest lever that the arm has [N]."""
+    def least_force(self, lever: float) -> float:
+        """That the residual proves beyond its passing noise, if no lever is longer than this [N]."""
         frames = self.frames
         proved = abs(frames["residual"]) - 3 * np.sqrt(np.einsum("fii->fi", frames["sensor"]))
-        return float((proved / self._levers).max())
+        return float((proved / np.where(self._turning, lever, 1.0)).max())
 
     def distrust(self, variances: Array) -> None:
         """Raise each channel's lasting error to at least this, in every frame."""

@@ -24,7 +24,7 @@ class GeometrySampler:
     steps = 2
 
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
-        self._surface, self._rng = surface, rng
+        self._surface, self.rng = surface, rng
 
     def draw(
         self, request: Request, measurement: Measurement, size: float, count: int
@@ -33,7 +33,7 @@ class GeometrySampler:
         shares = _shares(measurement, surface, size, request.pairs)
         pairs = np.searchsorted(np.cumsum(shares), (np.arange(_SCANNED * count) + 0.5) / (_SCANNED * count))
         bodies = np.column_stack(np.unravel_index(np.minimum(pairs, shares.size - 1), shares.shape))
-        faces = self._rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
+        faces = self.rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
         single = bodies[:, 0] == bodies[:, 1]
         faces[single, 1] = faces[single, 0]
         likely = np.flatnonzero(shares.diagonal())

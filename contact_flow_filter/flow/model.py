@@ -23,7 +23,7 @@ class FlowSampler:
     steps = 2
 
     def __init__(self, session: Session, arm: Arm, surface: Surface, rng: np.random.Generator) -> None:
-        self._session, self._surface, self._rng = session, surface, rng
+        self._session, self._surface, self.rng = session, surface, rng
         self._frames = axis_frames(arm.chain)
         self.description = f"flow model for {session.card.arm}, on {session.provider}"
 
@@ -37,7 +37,7 @@ class FlowSampler:
         poses, first = request.poses[: len(self._frames)], WRENCH * bool(request.channels.bodies[0])
         read = int(np.searchsorted(request.channels.bodies, len(poses)))
         observation = _observation(poses, self._frames, request.residual, request.covariance, first, read)
-        values = (*observation, np.array([request.pairs], np.float32), *even_noise(count, self._rng))
+        values = (*observation, np.array([request.pairs], np.float32), *even_noise(count, self.rng))
         bodies, points = self._session.run(dict(zip(INPUTS, values, strict=True)))
         return bodies, _in_bodies(bodies, points, self._frames)
 

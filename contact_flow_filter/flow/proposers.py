@@ -5,6 +5,8 @@ import queue
 import threading
 import time
 
+import numpy as np
+
 from contact_flow_filter.filter.proposals import Proposals, Request
 from contact_flow_filter.flow.sampler import Sampler
 
@@ -39,6 +41,11 @@ class InlineProposer:
 
     def close(self) -> None:
         pass
+
+    def rewind(self, seed: int) -> None:
+        """Propose from now on as a new one would."""
+        self._answer, self._turn = None, 0
+        self._sampler.source.rng = self._fallback.source.rng = np.random.default_rng(seed)
 
     def _propose(self, request: Request) -> Proposals | None:
         # The model knows only the shapes that it was trained on. Geometry also finds a contact on a tool.

@@ -20,6 +20,7 @@ class Source(Protocol):
     description: str
     steps: int
     """Of refinement that its samples need."""
+    rng: np.random.Generator
 
     def draw(
         self, request: Request, measurement: Measurement, size: float, count: int

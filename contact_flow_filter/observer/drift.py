@@ -121,16 +121,16 @@ def _turned(band: Array, last: Array, i: int) -> float:
 
 
 @c.inner_kernel
-def _wind(band: Array, last: Array, state: Array, i: int) -> float:
-    """The same with its sign, for a link that sticks until its joint is wound up."""
-    wound = state[_WOUND, i] + (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP
-    return float(min(max(wound, -1.0), 1.0) - state[_WOUND, i])
+def _wind(band: Array, last: Array, state: Array, i: int) -> tuple[float, float]:
+    """The same with its sign, for a link that sticks until its joint is wound up; and the travel, alike."""
+    travel = (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP
+    return min(max(state[_WOUND, i] + travel, -1.0), 1.0) - state[_WOUND, i], travel
 
 
 @c.inner_kernel
 def _wind_up(band: Array, last: Array, state: Array, fading: float, i: int) -> None:
     """Friction may turn after any travel from the wind-up to its law's, so all of that counts as winding."""
-    travel, wind = (band[b.POSITION, i] - last[b.POSITION, i]) / _WINDUP, _wind(band, last, state, i)
+    wind, travel = _wind(band, last, state, i)
     state[_WOUND, i] += wind
     winding, ahead = state[_WINDING, i] * fading, state[_WOUND, i] - band[b.STICK, i]
     state[_WINDING, i] = min(max(winding + travel, min(winding + wind, ahead)), max(winding + wind, ahead))
@@ -140,7 +140,7 @@ def _wind_up(band: Array, last: Array, state: Array, fading: float, i: int) -> N
 def add_turning(covariance: Array, fast: Array, last: Array, state: Array, error: Array) -> None:
     """The fast band sees a reversal before a step has allowed for it."""
     for i in range(WRENCH, len(error)):
-        wind = _wind(fast, last, state, i)
+        wind = _wind(fast, last, state, i)[0]
         turned = min(_turned(fast, last, i) + abs(wind) * (wind * error[i] < 0), 2.0)
         covariance[i, i] += state[_FRICTION, i] * turned**2 / 4
 

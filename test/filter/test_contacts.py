@@ -12,7 +12,7 @@ from contact_flow_filter.filter.model import MODEL
 from contact_flow_filter.filter.window import Window
 from contact_flow_filter.flow.proposers import InlineProposer, ThreadedProposer
 from contact_flow_filter.robot.channels import Channels, contact_residual
-from contact_flow_filter.robot.kinematics import in_root
+from contact_flow_filter.robot.kinematics import in_root, length_of
 
 
 def during(time, on, off=np.inf, ramp=0.02):
@@ -49,10 +49,10 @@ def test_the_size_that_a_residual_proves_is_a_good_part_of_a_heavy_push_and_none
     window, push = Window(scene.arm.chain, scene.channels, MODEL), scene.push(7, 100.0)
     (observation,) = scene.observations(lambda _: push.residual, 0.005)
     window.add(observation, [])
-    assert 15 < window.least_force() < 100
+    assert 15 < window.least_force(length := length_of(scene.arm.chain)) < 100
     window.clear()
     window.add(observation._replace(noise=observation.noise._replace(sensor=30.0**2 * np.eye(7))), [])
-    assert window.least_force() < 1
+    assert window.least_force(length) < 1
 
 
 def test_existence_falls_with_the_force_and_not_before(scene_of):
