@@ -30,7 +30,8 @@ def learn(
     """
     newest, live = history.newest, slow.live
     at, levels = newest.at, newest.levels.copy()
-    mean, covariance = newest.updated(*slow[:2], _OVERLAP * slow.passing, live, history.newest_is_spare)
+    passing = _OVERLAP * (slow.passing + momentum.unsmoothed * fast.passing)
+    mean, covariance = newest.updated(*slow[:2], passing, live, history.newest_is_spare)
     white, miss = whitening(fast.passing, live), fast.residual - fast.regressor.dot(mean)
     noise.adapt(levels[:, b.FAST], momentum.bands[b.FAST], fast.ringing, momentum.inertia, white, miss)
     unmodelled = newest.unmodelled.copy()

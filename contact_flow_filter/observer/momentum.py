@@ -96,6 +96,11 @@ class MomentumObserver:
         return self._dynamics.terms(position, 0 * position)[1]
 
     @property
+    def unsmoothed(self) -> float:
+        """The share of the fast band's variance that is left in the slow band, which starts as its copy."""
+        return math.exp(-b.SLOW_CORNER * max(self._clock[_AGE] - _SETTLING / self._corner, 0.0))
+
+    @property
     def correlation_time(self) -> float:
         """[s] in which the fast band gives one independent sample."""
         return max(16 / 3 / self._corner, float(self._clock[_PERIOD]))

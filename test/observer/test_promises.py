@@ -1,12 +1,13 @@
 """Untouched, no contact. Touched beyond the stated sensitivity, never an empty list."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 import pytest
 from support import changed, estimator_with, run, samples_of, settled
 
+from benchmarks.common import load_arm
 from benchmarks.promises import tallies
 from benchmarks.taps import delays
 from contact_flow_filter import Contact, Fault, reference_urdf
@@ -185,6 +186,14 @@ def test_slow_reversals_teach_no_false_delay_for_the_next_jolt_to_meet(arm, surf
         assert abs(observer.correction.estimate.mean[observer.layout.delay + 1] - worn.effort_lag) < 0.015
         if sample.time > 18:
             break
+
+
+def test_a_start_on_an_arm_that_still_rings_learns_none_of_that(published):
+    urdf = published["panda"]
+    samples = simulate(*load_arm(urdf), SCENARIOS["work"], 1, 10038, Installation.worn(10038), skip=1.3)
+    for tally in tallies(urdf, takewhile(lambda sample: sample.time < 1.5, samples)):
+        assert tally.phantoms == []
+        assert tally.blind < 0.3
 
 
 @pytest.mark.parametrize("base_sensor", [True, False])
