@@ -216,7 +216,7 @@ class Correction:
         measurements.bear(self.load.borne_at(newest.mean))
         self.slow, recent = self._take(SLOW, trusting), self.estimate
         if before := self._unseen.step(self.slow, band[RESIDUAL], self.fast, travel * (not self.touched)):
-            self._history.take_back(before)
+            self._take_back(before)
             self._momentum.count_as_felt(before.forecast(self.slow.regressor).mean)
             self.touched, self._time = False, -math.inf
             self._expect()
@@ -227,6 +227,7 @@ class Correction:
             self._sustained.clear()
         if self.touched:
             self._expect()
+            self._look_back()
             self._fading.step(period, self._held())
         else:
             self._test_and_learn(trusting)
@@ -268,7 +269,7 @@ class Correction:
         found = self._misweighed.found(self._measurements.lasting(self.fast, self._mean), self.estimate)
         if not found:
             return False
-        self._history.take_back(found[0])
+        self._take_back(found[0])
         self._bear(found[1])
         self.load.take()
         self._momentum.restart()  # the slow band still holds the push
@@ -305,18 +306,29 @@ class Correction:
         lasting = self._allowance.around(estimate, forecast)
         return seen.score(seen.residual - forecast.mean, lasting) / self._allowance.threshold
 
+    def _look_back(self) -> None:
+        """What is left of a touch may be the lack of a faint part of it, which was learnt before it showed."""
+        fast, known = self.fast, self.estimate
+        if not (olders := self._history.before(known)):
+            return
+        errors = fast.residual - np.array([each.present_mean for each in (known, *olders)]) @ fast.regressor.T
+        squares = np.square(errors @ self._white.T).sum(axis=1)
+        if squares[nearest := squares.argmin()] < min(_UNDONE * squares[0], RELEASE):
+            seen, older = self._measurements.lasting(fast, self._mean), olders[nearest - 1]
+            own, forecast = (each.forecast(seen.regressor) for each in (known, older))
+            if _leads_back(seen, own, forecast, self._lasting, seen.score(errors[0], self._lasting)):
+                self._take_back(older)
+                self._expect()
+
     def _explain(self, seen: Measurement, surprised: Estimate) -> None:
         """Go back to before the touch began; or to before a push too faint to feel, if that has now ended."""
-        own = surprised.forecast(seen.regressor)
+        own, touched = surprised.forecast(seen.regressor), True
         tight = self._allowance.around(surprised, own)
-        touched, surprise = True, seen.score(seen.residual - own.mean, tight)
+        surprise = seen.score(seen.residual - own.mean, tight)
         for older in self._history.before(surprised):
             forecast = older.forecast(seen.regressor)
             learnt, error = own.mean - forecast.mean, seen.residual - forecast.mean
-            if (
-                seen.score(error, tight) < _UNDONE * surprise
-                and seen.score(learnt, tight + forecast.drift) < TOUCH
-            ):
+            if _leads_back(seen, own, forecast, tight, surprise):
                 surprised, touched = older, False
                 break
             wide = self._allowance.around(older, forecast)
@@ -324,9 +336,12 @@ class Correction:
                 surprised, own = older, forecast
         self._begin(surprised, touched)
 
+    def _take_back(self, to: Estimate) -> None:
+        self._history.take_back(to)
+        self._misweighed.take_back(to)
+
     def _begin(self, before: Estimate, touched: bool) -> None:
-        self._history.take_back(before)
-        self._misweighed.take_back(before)
+        self._take_back(before)
         self.touched = touched
         if touched:
             self._unseen.take_for_touch(self.slow, before)
@@ -367,6 +382,14 @@ class Correction:
         # If it was the model that was wrong, that is now learnt.
         estimate.drifted[1, : len(held)] += self._allowance.wrong_model(estimate)
         return True
+
+
+def _leads_back(seen: Measurement, own: Forecast, older: Forecast, tight: Array, surprise: float) -> bool:
+    """Whether an `older` forecast leaves little of a `surprise`, and differs by what drift could teach."""
+    return (
+        seen.score(seen.residual - older.mean, tight) < _UNDONE * surprise
+        and seen.score(own.mean - older.mean, tight + older.drift) < TOUCH
+    )
 
 
 @c.kernel
