@@ -120,11 +120,10 @@ class Correction:
         self.change(channels, 0.0, variances)
         self._exactness.doubt(channels, variances)
 
-    def renew_load(self, shape: Array = SHAPE[0]) -> None:
-        """The weight that comes next may have any centre."""
+    def renew_load(self) -> None:
+        """Nothing is known of the load that comes next."""
         for estimate in self._estimates():
-            estimate.renew(estimate.at.block("payload"), shape, SHAPE[1])
-            estimate.borne = self.load.borne[SLOW]
+            estimate.renew(estimate.at.block("payload"), *SHAPE)
         self._stepped = -math.inf
 
     def update(self, time: float, trusting: bool) -> bool:
@@ -208,9 +207,11 @@ class Correction:
         step, travel = measurements.drift.step(
             period, band, newest.mean, newest.covariance, newest.unmodelled[VARIANCE], self.residual
         )
+        unweighed = self.load.drift(travel) * (not self.touched)
         for estimate in self._estimates():
             accumulate(estimate.drifted, step)
             estimate.travel += travel
+            estimate.drifted[1, estimate.at.payload] += unweighed
         measurements.step()
         self._allowance.move(self.activity)
         measurements.bear(self.load.borne_at(newest.mean))
@@ -239,9 +240,7 @@ class Correction:
                 self._history.newest.borne = self.load.borne[SLOW]
                 travel *= not self._history.suspect  # or else a push may be bearing a part
                 self._misweighed.note(self.estimate, travel)
-                if variance := self.load.travel(travel):
-                    for estimate in self._history:
-                        estimate.covariance[estimate.at.payload, estimate.at.payload] += variance
+                self.load.travel(travel)
 
     def _take(self, which: int, trusting: bool) -> Measurement:
         seen, load = self._measurements.take(which, self.estimate, self.residual), self.load

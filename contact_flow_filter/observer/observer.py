@@ -117,7 +117,8 @@ class Observer:
 
     def expect_payload(self, grip: Array) -> None:
         """A load is about to be picked up or put down, near a point in the child link of the last joint."""
-        self.correction.renew_load(self.correction.load.expect(grip, self.correction.estimate.mean))
+        if self.correction.load.expect(grip):
+            self.correction.renew_load()
 
     def add_fingers(self, opening: float, grip: Array) -> None:
         """How far apart a gripper's fingers are [m], and the point between them, as for `expect_payload`."""

@@ -12,6 +12,7 @@ import pinocchio as pin
 from contact_flow_filter.observer.detector import SUSPECT, shrunk
 from contact_flow_filter.observer.measurement import Measurement
 from contact_flow_filter.observer.parameter_filter import Estimate
+from contact_flow_filter.observer.unseen import FOLLOWED
 from contact_flow_filter.robot.dynamics import BODY_PARAMETERS
 from contact_flow_filter.values import Array
 
@@ -48,24 +49,23 @@ class Load:
         self.full = 0.0
         """What is borne while the load hangs free [kg]."""
         self.taking = self.dropping = self._has_taken = False
-        self._least = self._steady = self._travel = self._before = 0.0
+        self._least = self._steady = self._travel = self._before = self._heaviest = 0.0
         self._grip, self._basis = np.zeros(3), np.zeros((BODY_PARAMETERS, 4))
 
     @property
     def active(self) -> bool:
         return self.taking or self.dropping or self.full != 0
 
-    def expect(self, grip: Array, mean: Array) -> Array:
-        """Any weight may come or go at a point of the last body. Returns the new mean of the load's block."""
-        share, shape = mean[self._block], SHAPE[0]
-        if abs(self.borne[1] * share[0]) < _LIGHTEST:
+    def expect(self, grip: Array) -> bool:
+        """Any weight may come or go at a point of the last body. Returns whether it is a new load.
+
+        So it is if most of the last one has gone: what is left is the model's error, and has no centre.
+        """
+        if new := abs(self.borne[1]) < _LIGHTEST + self._heaviest / 2:
             self._hold_at(grip)
-        else:
-            shape = share / share[0]
-        self.borne, self.full = [mass * share[0] for mass in self.borne], self.full * share[0]
         self._before = self.borne[1]
         self.take()
-        return shape
+        return new
 
     def take(self) -> None:
         """Allow any weight, until one has settled."""
@@ -151,21 +151,28 @@ class Load:
         unit = columns @ mean[self._block]
         return np.array(most**2 * (np.outer(unit, unit) + columns * SHAPE[1] @ columns.T))
 
-    def travel(self, distance: float) -> float:
-        """The arm has moved, untouched. If that settles a new weight, returns its relative variance."""
+    def drift(self, distance: float) -> float:
+        """The relative variance that some travel adds to a weight which has not settled.
+
+        That weight is fitted, so it takes up the error of the arm's own masses in each new pose. Were it
+        held to be exact, those masses would seem confirmed.
+        """
+        return distance / FOLLOWED * (self.taking or self.dropping)
+
+    def travel(self, distance: float) -> None:
+        """The arm has moved, untouched, which may settle a new weight."""
         borne = self.borne[1]
         self.full = min(self.full, max(borne, 0.0)) if self.dropping and self.full > 0 else self.full
         if not _alike(borne, self._steady):
             self._steady, self._travel = borne, 0.0
         self._travel += distance
         if self._travel < (_NOTHING_CAME if self.awaited(self._steady) else _LIFTED):
-            return 0.0
-        weighed = self.taking or borne < -_LIGHTEST < self.full
-        if weighed or abs(borne) < _LIGHTEST:
+            return
+        if self.taking or borne < -_LIGHTEST < self.full or abs(borne) < _LIGHTEST:
             self.full = borne * (abs(borne) >= _LIGHTEST)
             self.borne = [self.full, self.full]
         self.taking, self.dropping, self._least = False, False, min(self.full, 0.0)
-        return _SAME**2 + (_LIGHTEST / self.full) ** 2 if weighed and self.full else 0.0
+        self._heaviest = max(self._heaviest, self.full)
 
     def _columns(self, seen: Measurement) -> Array:
         return np.matmul(seen.regressor[:, -BODY_PARAMETERS:], self._basis)
@@ -174,7 +181,7 @@ class Load:
         def kilogram(point: Array) -> Array:
             return np.array(pin.Inertia(1.0, point, (_OFF_CENTRE / 2) ** 2 * np.eye(3)).toDynamicParameters())
 
-        self._grip, point = np.array(grip), self._frame.act(np.array(grip))
+        self._grip, point, self._heaviest = np.array(grip), self._frame.act(np.array(grip)), 0.0
         shifted = [(kilogram(point + axis) - kilogram(point - axis)) / 2 for axis in np.eye(3)]
         self._basis = np.column_stack([kilogram(point), *shifted])
 

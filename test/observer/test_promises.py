@@ -110,6 +110,14 @@ def test_a_slow_push_does_not_excuse_itself_as_stiction(arm, surface):
     assert max(unfelt) < 8
 
 
+def test_a_hand_whose_faint_stretch_was_learnt_leaves_no_phantom(arm, surface):
+    """For half a second its torques are under 2 N·m, and then it pulls harder again."""
+    samples = simulate(arm, surface, SCENARIOS["guide"], 1, 3001, Installation.worn(3001))
+    (tally,) = tallies(reference_urdf(), samples, ["joints"])
+    assert tally.phantoms == []
+    assert tally.felt > 1
+
+
 def test_a_force_that_turns_round_at_once_is_no_all_clear(arm, surface):
     worn = replace(Installation.worn(1), joint_rate=500.0)
     samples = list(simulate(arm, surface, Scenario(pushes=(), length=3.0), 1, 1, worn))
