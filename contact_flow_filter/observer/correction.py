@@ -306,7 +306,7 @@ class Correction:
         return seen.score(seen.residual - forecast.mean, lasting) / self._allowance.threshold
 
     def _look_back(self) -> None:
-        """What is left of a touch may be the lack of a faint part of it, which was learnt before it showed."""
+        """What is left of a touch may be the lack of a faint part of it that was learnt."""
         fast, known = self.fast, self.estimate
         if not (olders := self._history.before(known)):
             return

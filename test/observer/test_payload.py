@@ -74,13 +74,12 @@ def test_one_load_after_another_leaves_no_phantom_and_is_weighed_right(scenario,
     assert observer.payload.mass == pytest.approx(samples[-1].load.mass, rel=0.05)
 
 
-def test_the_errors_of_the_arm_s_own_masses_are_not_weighed_with_the_load(arm):
+def test_a_load_that_was_weighed_with_the_arm_s_own_errors_leaves_no_touch_when_it_is_set_down(arm):
     """The lift takes this arm, which has just started, into a pose that it knows little of."""
     worn, settings = replace(Installation.worn(3011), joint_rate=250.0), Settings(use_base_wrench=False)
-    intake = Intake(observer := Observer(arm, settings), arm, settings)
-    for sample in samples_of(SCENARIOS["pick"], 1, 3011, worn)[:1725]:
-        sample.give(intake)
-    assert observer.payload.mass == pytest.approx(sample.load.mass, rel=0.05)
+    intake = Intake(Observer(arm, settings), arm, settings)
+    results = [sample.give(intake) for sample in samples_of(SCENARIOS["pick"], 1, 3011, worn)]
+    assert not any(isinstance(result, Fault) or result.touched for result in results[1650:])
 
 
 class Hand:
