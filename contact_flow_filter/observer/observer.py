@@ -117,7 +117,7 @@ class Observer:
 
     def expect_payload(self, grip: Array) -> None:
         """A load is about to be picked up or put down, near a point in the child link of the last joint."""
-        if self.correction.load.expect(grip):
+        if self.correction.load.expect(grip, self.correction.estimate.mean):
             self.correction.renew_load()
 
     def add_fingers(self, opening: float, grip: Array) -> None:

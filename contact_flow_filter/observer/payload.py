@@ -56,13 +56,15 @@ class Load:
     def active(self) -> bool:
         return self.taking or self.dropping or self.full != 0
 
-    def expect(self, grip: Array) -> bool:
+    def expect(self, grip: Array, mean: Array) -> bool:
         """Any weight may come or go at a point of the last body. Returns whether it is a new load.
 
         So it is if most of the last one has gone: what is left is the model's error, and has no centre.
         """
-        if new := abs(self.borne[1]) < _LIGHTEST + self._heaviest / 2:
+        share = mean[self._block][0]
+        if new := abs(self.borne[1] * share) < _LIGHTEST + self._heaviest / 2:
             self._hold_at(grip)
+            self.borne, self.full = [mass * share for mass in self.borne], self.full * share
         self._before = self.borne[1]
         self.take()
         return new
@@ -132,11 +134,14 @@ class Load:
         )
         mean[self._block], free = 0.0, self.taking or anew
         error, most = seen.residual - seen.regressor @ mean, _HEAVIEST if free else self.full
-        covariance = shrunk(lasting + min(most - self._least, _USUAL) ** 2 * doubt, seen.passing, rows)
-        weighted = np.linalg.solve(covariance, unit[rows])
-        precision = weighted @ unit[rows] + 1e-9
-        mass = min(max(float(weighted @ error[rows] / precision), self._least), most)
-        for usual in () if free else (self.full, 0.0):  # noise must not wear it away
+        mass = 0.0 if free else most - self._least
+        for _ in range(1 + free):  # the doubt about the centre grows with the mass
+            covariance = shrunk(lasting + mass**2 * doubt, seen.passing, rows)
+            weighted = np.linalg.solve(covariance, unit[rows])
+            precision = weighted @ unit[rows] + 1e-9
+            mass = min(max(float(weighted @ error[rows] / precision), self._least), most)
+        gone = abs(mass) < _SAME * self.full  # however little is known of what it weighed
+        for usual in () if free else (0.0,) if gone else (self.full, 0.0):  # noise must not wear it away
             if (mass - usual) ** 2 * precision < SUSPECT:
                 mass = usual
                 break
