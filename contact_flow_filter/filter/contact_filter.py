@@ -82,6 +82,7 @@ class ContactFilter:
         self._chosen = untouched()
         self._last: Observation | None = None
         self._lead = Lead()
+        self._reported: Array | None = None
         self._answer: list[Contact] | Fault = _SEARCHING
         self._time, self._explained_at = -math.inf, math.inf
         self._leaning, self._weighed_at = 0.0, math.inf
@@ -201,13 +202,20 @@ class ContactFilter:
         # Reported contacts stay while a further one is sought; a first one must fit.
         held = patient and isinstance(self._answer, list) and bool(self._answer)
         contacts = self._tracks.contacts(table) if self._explained or held else []
-        if held and not contacts and not self._lead.fading:  # no contact ends while the residual grows
+        if contacts:
+            self._reported = observation.residual
+        elif patient and self._answer != [] and self._grown(observation.residual, held):
             return _SEARCHING
         clear = self._answer == [] and (self._lead.fading or self._faint())
         if self._explained and (contacts or misfit <= self._gate or clear):
             self._explained_at = self._time
             return contacts
         return contacts or (_SEARCHING if patient else _MISMATCH)
+
+    def _grown(self, residual: Array, held: bool) -> bool:
+        """Since contacts were last reported. None ends meanwhile, though ringing may hide it for a moment."""
+        last = self._reported
+        return not self._lead.fading if held else last is not None and bool(residual @ residual > last @ last)
 
     def _faint(self) -> bool:
         """Whether the chosen contacts are about too light to report, even with no cone to hold them."""
