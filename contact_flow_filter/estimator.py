@@ -196,7 +196,7 @@ class ContactEstimator:
         self._observer.reset()
         self._intake.reset()
         self._filter.reset()
-        self._proposer.rewind(self.settings.seed)
+        self._proposer.rewind()
         self._panel.reset()
         self.observation, self._fault = None, _NO_SAMPLE
 

@@ -38,7 +38,6 @@ def build_filter(
         )
         _rehearse(trial, arm, surface, channels, progress)
     proposer = (ThreadedProposer if live else InlineProposer)(sampler, geometry)
-    proposer.rewind(settings.seed)
     return ContactFilter(arm, channels, surface, proposer, settings.filter, settings.seed, model), proposer
 
 

@@ -5,8 +5,6 @@ import queue
 import threading
 import time
 
-import numpy as np
-
 from contact_flow_filter.filter.proposals import Proposals, Request
 from contact_flow_filter.flow.sampler import Sampler
 
@@ -24,6 +22,7 @@ class InlineProposer:
         self._sampler, self._fallback = sampler, fallback
         self._answer: Proposals | None = None
         self._turn, self._failed = 0, False
+        self._first_draw = fallback.source.rng.bit_generator.state  # both samplers draw from it
         self.degraded = ""
         """Why geometry stands in for the model, if it does."""
 
@@ -42,10 +41,10 @@ class InlineProposer:
     def close(self) -> None:
         pass
 
-    def rewind(self, seed: int) -> None:
+    def rewind(self) -> None:
         """Propose from now on as a new one would."""
         self._answer, self._turn = None, 0
-        self._sampler.source.rng = self._fallback.source.rng = np.random.default_rng(seed)
+        self._fallback.source.rng.bit_generator.state = self._first_draw
 
     def _propose(self, request: Request) -> Proposals | None:
         # The model knows only the shapes that it was trained on. Geometry also finds a contact on a tool.
