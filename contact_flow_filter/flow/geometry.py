@@ -12,7 +12,7 @@ from contact_flow_filter.flow.refine import refine
 from contact_flow_filter.robot.surface import Surface
 from contact_flow_filter.values import WRENCH, Array
 
-_SCANNED = 3  # candidates that get one step, for each sample that is kept
+_SCANNED = 3, 6  # candidates that get one step, for each sample that is kept: with a base sensor, and without
 _STRIDE = 23  # of the faces that the line of force is held against, which are then about 1.6 cm apart
 _PER_BODY = 3
 
@@ -31,7 +31,8 @@ class GeometrySampler:
     ) -> tuple[Array, Array]:
         surface = self._surface
         shares = _shares(measurement, surface, size, request.pairs)
-        pairs = np.searchsorted(np.cumsum(shares), (np.arange(_SCANNED * count) + 0.5) / (_SCANNED * count))
+        scanned = count * _SCANNED[bool(request.channels.bodies[0])]
+        pairs = np.searchsorted(np.cumsum(shares), (np.arange(scanned) + 0.5) / scanned)
         bodies = np.column_stack(np.unravel_index(np.minimum(pairs, shares.size - 1), shares.shape))
         faces = self.rng.integers(surface.starts[bodies], surface.starts[bodies + 1])
         single = bodies[:, 0] == bodies[:, 1]
